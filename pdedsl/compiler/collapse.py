@@ -1,0 +1,55 @@
+"""Find the sums of derivatives, such as u_t - νΔu, that residuals use only as a whole."""
+
+from collections.abc import Sequence
+
+import sympy as sp
+
+from pdedsl.compiler.operators import Channel, below, closure, partial
+from pdedsl.language.form import Statement, Variables
+from pdedsl.language.printing import show
+
+Collapsed = tuple[dict[sp.Symbol, Channel], dict[sp.Symbol, sp.Expr]]
+
+
+def plain_channels(jets: Sequence[sp.Symbol], v: Variables) -> dict[sp.Symbol, Channel]:
+    return {jet: Channel(v.jets[jet].unknown, partial(v.jets[jet].orders)) for jet in jets}
+
+
+def collapse(statements: Sequence[Statement], v: Variables) -> Collapsed:
+    """The fewest channels that serve, and the substitution that puts them into the residuals."""
+    jets = v.jets_in(*(e for s in statements for e in s.expr.expressions))
+    needed = {lower for jet in jets for lower in below(v.jets[jet].orders)}
+    in_graphs = v.jets_in(*(e for s in statements for t in s.expr.terms for e in t.expressions))
+    leaves = [j for j in jets if v.jets[j].orders not in needed and j not in in_graphs]
+    weights = {j: [sp.factor_terms(s.expr.single.diff(j)) for s in statements] for j in leaves}
+    options = [
+        _group(jets, {j: weights[j] for j in chosen}, v)
+        for chosen in ([], [j for j in leaves if not v.time_order(j)], leaves)
+    ]
+    inputs = len(v.coordinates)
+    return min(options, key=lambda o: len(closure((c.operator for c in o[0].values()), inputs)))
+
+
+def _group(
+    jets: Sequence[sp.Symbol], weights: dict[sp.Symbol, list[sp.Expr]], v: Variables
+) -> Collapsed:
+    groups: dict[sp.Symbol, dict[sp.Symbol, sp.Expr]] = {}
+    for jet, weight in weights.items():
+        for first, members in groups.items():
+            pairs = [(a, b) for a, b in zip(weight, weights[first], strict=True) if (a, b) != (0, 0)]
+            ratios = {a / b for a, b in pairs}
+            same = v.jets[jet].unknown == v.jets[first].unknown and len(ratios) == 1
+            if same and (ratio := ratios.pop()).is_number and ratio.is_finite:
+                members[jet] = ratio
+                break
+        else:
+            groups[jet] = {jet: sp.S.One}
+    channels, substitution = plain_channels(jets, v), {}
+    for first, members in groups.items():
+        if len(members) > 1:
+            total = sp.Dummy(f"[{show(sum(c * jet for jet, c in members.items()))}]", real=True)
+            operator = tuple((v.jets[jet].orders, float(c)) for jet, c in members.items())
+            channels = {s: channel for s, channel in channels.items() if s not in members}
+            channels[total] = Channel(v.jets[first].unknown, operator)
+            substitution |= dict.fromkeys(members, sp.S.Zero) | {first: total}
+    return channels, substitution

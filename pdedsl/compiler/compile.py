@@ -1,0 +1,146 @@
+"""The compiler's driver, and the compiled problem that it hands to an engine."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import sympy as sp
+import torch
+from torch import Tensor
+
+from pdedsl.compiler.autograd import autograd_jets
+from pdedsl.compiler.collapse import collapse, plain_channels
+from pdedsl.compiler.emit import Program
+from pdedsl.compiler.operators import Channel
+from pdedsl.errors import ProblemError
+from pdedsl.language.form import Form, Region, Statement, Variables
+from pdedsl.language.problem import Problem
+from pdedsl.language.terms import SetExpr
+from pdedsl.regularization.envelope import Side
+from pdedsl.regularization.residuals import Kind, regularize
+
+Model = Callable[[Tensor], Tensor]
+Number = float | Tensor
+
+
+@dataclass(frozen=True)
+class Use:
+    """A use of k in a block: its kind, and the residual that it is in."""
+
+    kind: Kind
+    row: int
+
+
+class Block:
+    """The residuals that hold on one region, as a pointwise function of jets."""
+
+    def __init__(
+        self, statements: Sequence[Statement], v: Variables, shifted: bool, side: Side
+    ) -> None:
+        self.region: Region = statements[0].region
+        self.labels = [statement.label for statement in statements]
+        self._shape = (len(v.coordinates), len(v.unknowns), v.dimension)
+        channels, sums = collapse(statements, v)
+        singles = [SetExpr(s.expr.single.xreplace(sums), s.expr.terms) for s in statements]
+        rows = [
+            regularize(replace(statement, expr=single), v, shifted, side)
+            for statement, single in zip(statements, singles, strict=True)
+        ]
+        slopes = [slope for row in rows for slope in row.slopes]
+        self.channels = tuple(channels.values())
+        self.uses = tuple(Use(s.kind, n) for n, row in enumerate(rows) for s in row.slopes)
+        self.expressions = [row.residual for row in rows]
+        inputs = [*v.coordinates, *(v.normals if isinstance(self.region, tuple) else ()), *channels]
+        knobs = [*(slope.k for slope in slopes), *(slope.centring for slope in slopes)]
+        self.program = Program(inputs + knobs, self.expressions)
+        self.arguments = Program(inputs, [slope.argument for slope in slopes])
+        self.heights = Program(inputs, [slope.height for slope in slopes])
+        self.smooth = Program(inputs, [_without_jumps(single) for single in singles])
+
+    def __call__(
+        self,
+        model: Model,
+        points: Tensor,
+        k: Number | Sequence[Number] = 1.0,
+        normals: Tensor | None = None,
+        centred: bool = False,
+    ) -> Tensor:
+        """Residuals (points, rows) of any model that maps (points, coordinates) to the unknowns.
+
+        `k` is one value, or one for each of `uses`. A boundary block needs the outward `normals`.
+        """
+        inputs, unknowns, dimension = self._shape
+        if points.ndim == 1 and inputs == 1:
+            points = points[:, None]
+        if points.ndim != 2 or points.shape[1] != inputs:
+            raise ValueError(f"points has shape {tuple(points.shape)}, not (N, {inputs}).")
+        columns = list(points.unbind(1))
+        if isinstance(self.region, tuple):
+            if normals is None or normals.shape != (len(points), dimension):
+                raise ValueError(f"A boundary block needs normals of shape (N, {dimension}).")
+            columns += normals.unbind(1)
+        values = k if isinstance(k, Sequence) else [k] * len(self.uses)
+        if len(values) != len(self.uses) or any(not torch.is_tensor(x) and x <= 0 for x in values):
+            raise ValueError(f"k is {k}. Give one positive value, or {len(self.uses)} of them.")
+        knobs = [*values, *[float(centred)] * len(values)]
+        rows = self.program(
+            *columns,
+            *autograd_jets(model, points, self.channels, unknowns),
+            *(torch.as_tensor(x, dtype=points.dtype, device=points.device) for x in knobs),
+        )
+        return torch.stack([row.expand(len(points)) for row in rows], 1)
+
+
+def _without_jumps(expr: SetExpr) -> sp.Expr:
+    """One selection of the inclusion. Its derivatives give the natural scales."""
+    graphs = (t.coefficient * t.graph.selection(t.argument) for t in expr.terms)
+    return expr.single + sum(graphs)
+
+
+class Readout:
+    """Expressions of the unknowns, as a pointwise function of coordinates and jets."""
+
+    def __init__(self, expressions: Sequence[sp.Expr], v: Variables) -> None:
+        if any(expr.has(*v.normals) for expr in expressions):
+            raise ProblemError("dn has no meaning off the boundary.", "Use the partial derivatives.")
+        channels = plain_channels(v.jets_in(*expressions), v)
+        self.channels: tuple[Channel, ...] = tuple(channels.values())
+        self.program = Program([*v.coordinates, *channels], expressions)
+
+
+class CompiledProblem:
+    """Residual functions with k as a run-time argument.
+
+    `plain` has the paper's envelopes, and `shifted` has no 1/k bias at rising jumps and rays.
+    Each is a tuple of blocks, with the interior first.
+    """
+
+    def __init__(self, form: Form, side: Side) -> None:
+        self.form, self._side = form, side
+        self.coordinates = tuple(x.name for x in form.variables.declared)
+        self.unknowns = tuple(u.name for u in form.variables.unknowns)
+        self.shifted = self._blocks(shifted=True)
+        self.outputs = Readout(form.outputs, form.variables)
+
+    @cached_property
+    def plain(self) -> tuple[Block, ...]:
+        return self._blocks(shifted=False)
+
+    def residual(
+        self, model: Model, points: Tensor, k: Number = 1.0, shifted: bool = True
+    ) -> Tensor:
+        """The residuals of the equations, of shape (points, equations)."""
+        return (self.shifted if shifted else self.plain)[0](model, points, k)
+
+    def _blocks(self, shifted: bool) -> tuple[Block, ...]:
+        regions: dict[Region, list[Statement]] = {}
+        for statement in self.form.statements:
+            regions.setdefault(statement.region, []).append(statement)
+        return tuple(Block(s, self.form.variables, shifted, self._side) for s in regions.values())
+
+
+def compile_problem(problem: Problem, side: Side = "lower") -> CompiledProblem:
+    """Compile a problem. The lower envelope selects its maximal solution."""
+    if not isinstance(problem, Problem):
+        raise ProblemError(f"{problem!r} is not a Problem.", "Wrap it: Problem(equation, ...).")
+    return CompiledProblem(problem.form, side)

@@ -1,0 +1,34 @@
+"""Ready graphs."""
+
+from typing import Any
+
+import sympy as sp
+
+from pdedsl.errors import ProblemError
+from pdedsl.language.expressions import as_expr, sign_of
+from pdedsl.language.graph import Graph
+from pdedsl.language.printing import show
+
+__all__ = ["heaviside", "normal_cone", "sign"]
+
+_s = sp.Symbol("s", real=True)
+_0, _1 = sp.S.Zero, sp.S.One
+
+heaviside = Graph.from_cells(_s, [_0], [_0, sp.Interval(0, 1), _1], "H")
+sign = Graph.from_cells(_s, [_0], [-_1, sp.Interval(-1, 1), _1], "Sgn")
+
+
+def normal_cone(lo: Any = -sp.oo, hi: Any = sp.oo) -> Graph:
+    """The normal cone of [lo, hi]. Either end may be infinite, or depend on coordinates."""
+    lo, hi = as_expr(lo, "The lower obstacle"), as_expr(hi, "The upper obstacle")
+    if lo == hi or sign_of(hi - lo) == -1:
+        raise ProblemError(
+            f"normal_cone({show(lo)}, {show(hi)}) leaves no room.", "Give lo < hi, in this order."
+        )
+    thresholds, values = [], [_0]
+    if lo != -sp.oo:
+        thresholds, values = [lo], [sp.EmptySet, sp.Interval(-sp.oo, 0), _0]
+    if hi != sp.oo:
+        thresholds, values = [*thresholds, hi], [*values, sp.Interval(0, sp.oo), sp.EmptySet]
+    taken = _s in lo.free_symbols | hi.free_symbols
+    return Graph.from_cells(sp.Dummy("z", real=True) if taken else _s, thresholds, values, "N")

@@ -1,0 +1,1 @@
+"""Graphs, inclusions, domains and problems, checked at declaration. No backend is imported."""

@@ -1,0 +1,108 @@
+"""Small facts about sympy expressions that the whole language needs."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import sympy as sp
+from sympy.core.function import AppliedUndef
+
+from pdedsl import limits
+from pdedsl.errors import ProblemError
+
+
+def as_expr(value: Any, what: str) -> sp.Expr:
+    """A scalar sympy expression. Text is never parsed, because parsing runs code."""
+    try:
+        expr = sp.sympify(value, strict=True)
+    except sp.SympifyError as error:
+        if isinstance(error, ProblemError):
+            raise
+        expr = None
+    if not isinstance(expr, sp.Expr) or expr.is_Matrix:
+        raise ProblemError(
+            f"{what} is {value!r}, which is not a scalar sympy expression.",
+            "Use a number or an expression of sympy symbols, one for each component.",
+        )
+    limits.require_small(expr)
+    if expr.has(sp.nan, sp.zoo, sp.I):
+        raise ProblemError(f"{what} is {expr}, which is not real.", "Use real values.")
+    return expr
+
+
+def as_symbol(value: Any, what: str) -> sp.Symbol:
+    if not isinstance(value, sp.Symbol):
+        raise ProblemError(f"{what} is {value!r}, not a symbol.", "Make one with sympy.Symbol.")
+    return value
+
+
+def ordered(items: Iterable[sp.Basic]) -> list[Any]:
+    """Sets iterate in an order that changes between processes; results must not."""
+    return sorted(items, key=sp.default_sort_key)
+
+
+def sign_of(expr: sp.Expr) -> int | None:
+    """-1, 0 or 1, or None if the symbols' assumptions do not decide it."""
+    for form in (lambda e: e, sp.expand_mul, sp.factor_terms):
+        expr = form(expr)
+        if expr.is_extended_positive:
+            return 1
+        if expr.is_extended_negative:
+            return -1
+        if expr.is_zero:
+            return 0
+    return None
+
+
+def difference(a: sp.Expr, b: sp.Expr) -> sp.Expr:
+    """a - b, with float round-off read as zero: 0.1 + 0.2 and 0.3 meet without a jump."""
+    gap = a - b
+    if not gap.is_number:
+        expanded = sp.expand_mul(gap)
+        gap = min(gap, expanded, key=sp.count_ops)
+    if a.is_number and b.is_number and gap.is_finite:
+        return sp.S.Zero if abs(gap.n(30)) <= 1e-14 * abs(a.n()) else gap
+    return sp.S.Zero if gap.is_zero else gap
+
+
+def one_sided_limit(expr: sp.Expr, s: sp.Symbol, at: sp.Expr, side: int) -> sp.Expr:
+    """The limit of a switch-free expression as s comes to `at` from above (1) or below (-1)."""
+    if at.is_finite is not False:
+        value = expr.xreplace({s: at})
+        poles = (p.base.xreplace({s: at}) for p in expr.atoms(sp.Pow) if p.exp.is_negative)
+        if not value.has(sp.nan, sp.zoo, sp.oo, -sp.oo) and not any(p.is_zero for p in poles):
+            return value
+    step = sp.Dummy(positive=True)
+    near = at + side * step if at.is_finite is not False else -side / step
+    return limits.bounded(
+        lambda: sp.limit(exact(expr.xreplace({s: near})), step, 0), f"the limit of {expr} at {at}"
+    )
+
+
+def exact(expr: sp.Expr) -> sp.Expr:
+    """Floats as the decimals that were typed. sympy's limits and series need exact numbers."""
+    return expr.xreplace({f: sp.Rational(repr(float(f))) for f in expr.atoms(sp.Float)})
+
+
+def real_derivatives(expr: sp.Expr) -> sp.Expr:
+    """Carry out pending derivatives, knowing that every quantity is real."""
+    expr = expr.replace(sp.re, lambda z: z).replace(sp.im, lambda _: sp.S.Zero)
+    expr = expr.replace(sp.conjugate, lambda z: z)
+    return expr.replace(lambda node: isinstance(node, sp.Derivative), _carry_out)
+
+
+def _carry_out(derivative: sp.Derivative) -> sp.Expr:
+    expr = derivative.expr
+    for x, count in derivative.variable_count:
+        limits.require_at_most(count, limits.DERIVATIVE_ORDER, "derivatives in one term")
+        for _ in range(count):
+            expr = differentiate(expr, x)
+    return expr
+
+
+def differentiate(expr: sp.Expr, x: sp.Symbol) -> sp.Expr:
+    """The chain rule over real stand-ins: sympy takes unknowns and their derivatives as complex."""
+    atoms = expr.atoms(AppliedUndef, sp.Derivative, sp.Symbol)
+    real: Mapping[sp.Expr, sp.Dummy] = {atom: sp.Dummy(real=True) for atom in ordered(atoms)}
+    plain = expr.xreplace(real)
+    total = sp.Add(*(plain.diff(d) * atom.diff(x) for atom, d in real.items() if atom.has(x)))
+    return total.xreplace({d: atom for atom, d in real.items()})

@@ -1,0 +1,62 @@
+"""Differential operators, as plain sympy derivatives."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import sympy as sp
+
+from pdedsl.errors import ProblemError, UnsupportedError
+from pdedsl.language.expressions import as_expr, as_symbol, differentiate
+from pdedsl.language.lift import has_jump
+from pdedsl.language.printing import show
+from pdedsl.language.terms import NAME_THE_VALUE, SetExpr
+
+
+class dn(sp.Function):  # noqa: N801 - sympy functions are lower-case
+    """The outward normal derivative, in a boundary condition."""
+
+    nargs = 1
+
+    def _latex(self, printer: Any, exp: str | None = None) -> str:
+        text = rf"\partial_n {printer.parenthesize(self.args[0], 100)}"
+        return text if exp is None else rf"\left({text}\right)^{{{exp}}}"
+
+
+def grad(expr: Any, *coordinates: sp.Symbol) -> sp.ImmutableMatrix:
+    """The gradient, as a column."""
+    return sp.ImmutableMatrix([_partial(expr, x) for x in _checked(coordinates)])
+
+
+def div(field: Iterable[Any], *coordinates: sp.Symbol) -> sp.Expr:
+    """The divergence of a column or a list, with one component for each coordinate."""
+    components = list(field) if isinstance(field, sp.MatrixBase | list | tuple) else [field]
+    if len(components) != len(_checked(coordinates)):
+        raise ProblemError(
+            f"div got {len(components)} components for {len(coordinates)} coordinates.",
+            "Give one component for each coordinate.",
+        )
+    return sp.Add(*map(_partial, components, coordinates))
+
+
+def laplacian(expr: Any, *coordinates: sp.Symbol) -> Any:
+    """The sum of second derivatives. A matrix is taken entry by entry."""
+    if isinstance(expr, sp.MatrixBase):
+        return expr.applyfunc(lambda entry: laplacian(entry, *coordinates))
+    return div(grad(expr, *coordinates), *coordinates)
+
+
+def _checked(coordinates: tuple[sp.Symbol, ...]) -> list[sp.Symbol]:
+    if not coordinates:
+        raise ProblemError("An operator has no coordinates.", "Name them: laplacian(u, x, y).")
+    return [as_symbol(x, "A coordinate") for x in coordinates]
+
+
+def _partial(expr: Any, x: sp.Symbol) -> sp.Expr:
+    if isinstance(expr, SetExpr):
+        expr.diff(x)
+    expr = as_expr(expr, "The operand")
+    if has_jump(expr, x):
+        raise UnsupportedError(
+            f"{show(expr)} jumps, and its derivative in {x} would lose the jump.", NAME_THE_VALUE
+        )
+    return differentiate(expr, x)

@@ -1,0 +1,71 @@
+"""Stated limits on input, and the guards that enforce them."""
+
+import sys
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import sympy as sp
+
+from pdedsl.errors import LimitError
+
+DIMENSIONS = 32
+UNKNOWNS = 32
+DERIVATIVE_ORDER = 6
+PIECES = 200
+DOMAIN_PARTS = 100
+INDEPENDENT_GRAPHS = 6
+EXPRESSION_NODES = 20_000
+EXPRESSION_DEPTH = 80
+SYMPY_CALLS = 2_000_000
+
+T = TypeVar("T")
+
+
+def require_at_most(count: int, limit: int, what: str) -> None:
+    if count > limit:
+        raise LimitError(f"{count} {what} are past the limit of {limit}.", "State a smaller problem.")
+
+
+def require_small(expr: sp.Basic) -> None:
+    """Refuse a huge expression, in time bounded by the limit and not by the expression."""
+    stack, seen = [(expr, 1)], 0
+    while stack:
+        node, depth = stack.pop()
+        seen += 1
+        if seen > EXPRESSION_NODES or depth > EXPRESSION_DEPTH:
+            raise LimitError(
+                f"An expression is past the limit of {EXPRESSION_NODES} nodes "
+                f"or {EXPRESSION_DEPTH} levels of nesting.",
+                "Simplify it, or give a repeated part its own unknown and equation.",
+            )
+        stack.extend((arg, depth + 1) for arg in node.args)
+
+
+class _OutOfCallsError(BaseException):
+    """Not an Exception, so that sympy's own handlers let it through."""
+
+
+def bounded(job: Callable[[], T], what: str, calls: int = SYMPY_CALLS) -> T:
+    """Run a sympy job that may never end.
+
+    Counting calls works in any thread and on any platform, which an alarm signal does not.
+    """
+    left = calls
+
+    def count(*_: Any) -> None:
+        nonlocal left
+        left -= 1
+        if left < 0:
+            raise _OutOfCallsError
+
+    previous = sys.gettrace()
+    sys.settrace(count)
+    try:
+        return job()
+    except _OutOfCallsError:
+        raise LimitError(
+            f"sympy did not finish {what} within the limit of {calls} calls.",
+            "Write the expression in a simpler form, or as a Graph with explicit thresholds.",
+        ) from None
+    finally:
+        sys.settrace(previous)

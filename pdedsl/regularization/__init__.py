@@ -1,0 +1,1 @@
+"""From graphs to Lipschitz functions, symbolic in k."""

@@ -1,0 +1,171 @@
+"""The regularized residual of a statement, in its plain and its shifted form."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache, cmp_to_key
+from itertools import accumulate
+from typing import Literal
+
+import sympy as sp
+
+from pdedsl import graphs, limits
+from pdedsl.language.expressions import sign_of
+from pdedsl.language.form import Statement, Variables
+from pdedsl.language.graph import Graph, hull
+from pdedsl.regularization.envelope import Side, pasch_hausdorff
+from pdedsl.regularization.split import Split, split
+
+Kind = Literal["shift", "ramp", "envelope"]
+
+
+@dataclass(frozen=True)
+class Slope:
+    """One use of k. Each has its own units, so an engine may give each its own value.
+
+    A shift is exact for every k. A ramp replaces one jump of this `height` where `argument` is
+    0, and `centring` moves it from the envelope (0) to the middle (1). An envelope is the rest.
+    """
+
+    kind: Kind
+    k: sp.Symbol
+    centring: sp.Symbol
+    argument: sp.Expr
+    height: sp.Expr
+
+
+@dataclass(frozen=True)
+class Regularized:
+    residual: sp.Expr
+    slopes: tuple[Slope, ...]
+
+
+@dataclass
+class _Staircase:
+    """Rising steps in one argument, in order. A height of oo is an obstacle on that side."""
+
+    argument: sp.Expr
+    steps: list[tuple[sp.Expr, sp.Expr]]
+    lo: sp.Expr = -sp.oo
+    hi: sp.Expr = sp.oo
+
+
+def regularize(statement: Statement, v: Variables, shifted: bool, side: Side) -> Regularized:
+    slopes: list[Slope] = []
+
+    def slope(kind: Kind, argument: sp.Expr, height: sp.Expr = sp.S.Zero) -> Slope:
+        k, centring = sp.Dummy("k", positive=True), sp.Dummy("c", real=True)
+        slopes.append(Slope(kind, k, centring, argument, height))
+        return slopes[-1]
+
+    def envelope(graph: Graph, argument: sp.Expr) -> sp.Expr:
+        f_k = pasch_hausdorff(graph, slope("envelope", argument).k, side)
+        return substitute(f_k, graph.variable, argument)
+
+    residual = statement.expr.single
+    staircases: list[_Staircase] = []
+    for term, resisting in zip(statement.expr.terms, statement.resisting, strict=True):
+        part, argument = split(term), term.argument
+        residual += substitute(part.lipschitz, part.s, argument)
+        residual += sum(envelope(cusp, argument) for cusp in part.cusps)
+        steps = [] if part.oddities else part.steps
+        if part.oddities or (steps and not shifted):
+            residual += envelope(part.oddities or _step_graph(part), argument)
+        if not shifted:
+            if part.lo != -sp.oo or part.hi != sp.oo:
+                residual += slope("envelope", argument).k * _excess(argument, part)
+            continue
+        rising = [(at, sp.Max(height, 0) if resisting else sp.S.Zero) for at, height in steps]
+        for (at, height), (_, up) in zip(steps, rising, strict=True):
+            if height != up:
+                residual += _ramp(slope("ramp", argument - at, height - up), side)
+        offset, core = argument.as_independent(*v.jets_in(argument), as_Add=True)
+        stairs = [(at - offset, height) for at, height in rising if height != 0]
+        _merge(staircases, _Staircase(core, stairs, part.lo - offset, part.hi - offset))
+
+    limits.require_at_most(len(staircases), limits.INDEPENDENT_GRAPHS, "graphs of different arguments")
+    shift: Callable[[sp.Expr], sp.Expr] = lambda level: residual + level  # noqa: E731
+    for staircase in staircases:
+        shift = _shift(shift, staircase, slope("shift", staircase.argument).k)
+    return Regularized(shift(sp.S.Zero), tuple(slopes))
+
+
+def substitute(expr: sp.Basic, s: sp.Symbol, argument: sp.Expr) -> sp.Basic:
+    """Replace s without sympy's slow attempts to simplify each Min and Max."""
+    if expr == s or not expr.has(s):
+        return argument if expr == s else expr
+    args = [substitute(arg, s, argument) for arg in expr.args]
+    return expr.func(*args, evaluate=False) if isinstance(expr, sp.Min | sp.Max) else expr.func(*args)
+
+
+def _low(*args: sp.Expr) -> sp.Expr:
+    return sp.Min(*args, evaluate=False)
+
+
+def _high(*args: sp.Expr) -> sp.Expr:
+    return sp.Max(*args, evaluate=False)
+
+
+def _step_graph(part: Split) -> Graph:
+    levels = list(accumulate((height for _, height in part.steps), initial=sp.S.Zero))
+    values = [levels[0]]
+    for level in levels[1:]:
+        values += [hull(values[-1], level), level]
+    return Graph.from_cells(part.s, [at for at, _ in part.steps], values)
+
+
+def _excess(argument: sp.Expr, part: Split) -> sp.Expr:
+    """k times this is the finite envelope of the rays: the usual penalty."""
+    below = _low(argument - part.lo, 0) if part.lo != -sp.oo else 0
+    return below + (_high(argument - part.hi, 0) if part.hi != sp.oo else 0)
+
+
+@cache
+def _unit_ramp(side: Side) -> sp.Lambda:
+    s, h, k = sp.Dummy(real=True), sp.Dummy(real=True), sp.Dummy(positive=True)
+    step = (h * graphs.heaviside).substitute({})
+    return sp.Lambda((s, h, k), pasch_hausdorff(step, k, side).xreplace({step.variable: s}))
+
+
+def _ramp(slope: Slope, side: Side) -> sp.Expr:
+    """The envelope of one jump. Half its width from there is second order in 1/k."""
+    offset = slope.centring * slope.height / (2 * slope.k) * (1 if side == "lower" else -1)
+    s, h, k = _unit_ramp(side).variables
+    f_k = _unit_ramp(side).expr.xreplace({h: slope.height, k: slope.k})
+    return substitute(f_k, s, slope.argument + offset)
+
+
+def _merge(staircases: list[_Staircase], new: _Staircase) -> None:
+    """Join staircases of one argument where their order is known: nesting costs a product."""
+    if not new.steps and new.lo == -sp.oo and new.hi == sp.oo:
+        return
+    for old in staircases:
+        gaps = [a - b for a, _ in old.steps for b, _ in new.steps]
+        if old.argument == new.argument and all(gap.is_number for gap in gaps):
+            steps = old.steps + new.steps
+            order = cmp_to_key(lambda a, b: sign_of(a[0] - b[0]) or 0)  # type: ignore[index]
+            old.steps = sorted(steps, key=order) if gaps else steps
+            old.lo, old.hi = sp.Max(old.lo, new.lo), sp.Min(old.hi, new.hi)
+            return
+    staircases.append(new)
+
+
+def _shift(
+    inner: Callable[[sp.Expr], sp.Expr], stairs: _Staircase, k: sp.Symbol
+) -> Callable[[sp.Expr], sp.Expr]:
+    """Y_k(a + g/k) - g for a staircase with Yosida approximation Y_k, where g = -inner(0).
+
+    Written with Min and Max it needs only that `inner` rises with the level, so it nests.
+    """
+
+    def shifted(base: sp.Expr) -> sp.Expr:
+        levels = list(accumulate((height for _, height in stairs.steps), initial=base))
+        residual = inner(levels.pop())
+        for at, _ in reversed(stairs.steps):
+            residual = _high(inner(levels.pop()), _low(k * (stairs.argument - at), residual))
+        if stairs.hi != sp.oo:
+            residual = _high(k * (stairs.argument - stairs.hi), residual)
+        if stairs.lo != -sp.oo:
+            residual = _low(k * (stairs.argument - stairs.lo), residual)
+        return residual
+
+    return shifted
