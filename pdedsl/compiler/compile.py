@@ -20,6 +20,7 @@ from pdedsl.regularization.envelope import Side
 from pdedsl.regularization.residuals import Kind, regularize
 
 Model = Callable[[Tensor], Tensor]
+JetSource = Callable[[Tensor, Sequence[Channel]], list[Tensor]]
 Number = float | Tensor
 
 
@@ -107,6 +108,11 @@ class Readout:
         self.channels: tuple[Channel, ...] = tuple(channels.values())
         self.program = Program([*v.coordinates, *channels], expressions)
 
+    def __call__(self, jets: JetSource, points: Tensor) -> Tensor:
+        """Shape (expressions, points)."""
+        values = self.program(*points.unbind(1), *jets(points, self.channels))
+        return torch.stack([value.expand(len(points)) for value in values])
+
 
 class CompiledProblem:
     """Residual functions with k as a run-time argument.
@@ -116,7 +122,7 @@ class CompiledProblem:
     """
 
     def __init__(self, form: Form, side: Side) -> None:
-        self.form, self._side = form, side
+        self.form, self.side = form, side
         self.coordinates = tuple(x.name for x in form.variables.declared)
         self.unknowns = tuple(u.name for u in form.variables.unknowns)
         self.shifted = self._blocks(shifted=True)
@@ -136,7 +142,7 @@ class CompiledProblem:
         regions: dict[Region, list[Statement]] = {}
         for statement in self.form.statements:
             regions.setdefault(statement.region, []).append(statement)
-        return tuple(Block(s, self.form.variables, shifted, self._side) for s in regions.values())
+        return tuple(Block(s, self.form.variables, shifted, self.side) for s in regions.values())
 
 
 def compile_problem(problem: Problem, side: Side = "lower") -> CompiledProblem:

@@ -1,6 +1,6 @@
 """Translate sympy expressions into a straight-line torch program."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -82,6 +82,21 @@ class Program:
         values = self._run(inputs)
         return [values[slot] for slot in self._outputs]
 
+    def partial(self, *first: Tensor) -> Callable[..., list[Tensor]]:
+        """The function of the other inputs. What rests on the first alone is computed once."""
+        known: dict[int, Tensor] = {}
+
+        def call(*rest: Tensor) -> list[Tensor]:
+            values = self._run([*first, *rest], known)
+            if not known:
+                known.update(enumerate(first))
+                for slot, step in enumerate(self._steps, len(self._inputs)):
+                    if all(operand in known for operand in step.operands):
+                        known[slot] = values[slot]
+            return [values[slot] for slot in self._outputs]
+
+        return call
+
     def culprit(self, *inputs: Tensor) -> str | None:
         """The first subexpression that is not finite, although its operands are."""
         values = self._run(inputs)
@@ -102,9 +117,14 @@ class Program:
                 lines.append(f"{names[slot]} = {step.name}({', '.join(args)})")
         return "\n".join([*lines, "return " + ", ".join(names[slot] for slot in self._outputs)])
 
-    def _run(self, inputs: Sequence[Tensor]) -> list[Tensor]:
+    def _run(
+        self, inputs: Sequence[Tensor], known: Mapping[int, Tensor] | None = None
+    ) -> list[Tensor]:
         values, like = list(inputs), inputs[0]
         for step in self._steps:
+            if known and len(values) in known:
+                values.append(known[len(values)])
+                continue
             if step.operands:
                 values.append(step.function(*(values[n] for n in step.operands), *step.literals))
                 continue

@@ -15,6 +15,10 @@ class Channel:
     unknown: int
     operator: Operator
 
+    @property
+    def is_value(self) -> bool:
+        return not any(n for orders, _ in self.operator for n in orders)
+
 
 def partial(orders: Orders) -> Operator:
     return ((orders, 1.0),)

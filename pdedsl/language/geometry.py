@@ -43,6 +43,8 @@ class Geometry:
                 f"The domain {domain} is empty, or too thin to sample.",
                 "Check the sizes and centers of its parts.",
             )
+        covered = sum(map(self._volume, self._cover))
+        self.filling = self._yield * covered / float(np.prod(self.hi - self.lo))  # of its hull
         faces = [face for part in domain.parts for face in part.faces]
         trials = TRIALS // 10 if isinstance(domain, Combined) else 1
         shares = {face: len(self._try_face(face, trials, rng)[0]) / trials for face in faces}
@@ -54,12 +56,14 @@ class Geometry:
         bounds = [box for part, box in self.bounds.items() if isinstance(part, Ball)]
         return [((lo + hi) / 2, float(hi[0] - lo[0]) / 2) for lo, hi in bounds]
 
-    def contains(self, points: Array, domain: Domain | None = None) -> Mask:
+    def contains(self, points: Array, domain: Domain | None = None, slack: float = 0.0) -> Mask:
+        """`slack` admits points that lie outside by this share of a part's size."""
         domain = domain or self.domain
         if isinstance(domain, Combined):
-            left, right = self.contains(points, domain.left), self.contains(points, domain.right)
+            left = self.contains(points, domain.left, slack)
+            right = self.contains(points, domain.right, -slack if domain.operator == "-" else slack)
             return {"-": left & ~right, "|": left | right, "&": left & right}[domain.operator]
-        return self._level(domain, points) <= 1
+        return self._level(domain, points) <= 1 + slack
 
     def touches(self, face: Face, points: Array) -> Mask:
         """Which points lie on a face. Faces of different parts can coincide."""

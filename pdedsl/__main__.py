@@ -1,0 +1,3 @@
+from pdedsl.cli import app
+
+app(prog_name="pdedsl")

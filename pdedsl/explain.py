@@ -1,0 +1,59 @@
+"""What the compiler makes of a problem, stage by stage, as text."""
+
+from dataclasses import replace
+from textwrap import indent
+
+import sympy as sp
+
+from pdedsl.compiler.compile import Block, CompiledProblem
+from pdedsl.language.form import Statement
+from pdedsl.language.printing import show
+from pdedsl.language.terms import SetExpr, Term
+from pdedsl.regularization.residuals import regularize
+
+K = sp.Symbol("k", positive=True)
+
+
+def regularized_terms(compiled: CompiledProblem) -> list[tuple[Term, sp.Expr]]:
+    """Each graph term as it enters its equation, and its f_k, both in the graph's own variable."""
+    pairs = []
+    for statement in compiled.form.statements:
+        for term in statement.expr.terms:
+            own = Term(term.factor, term.graph, term.graph.variable)
+            alone = replace(statement, expr=SetExpr(sp.S.Zero, (own,)), resisting=(True,))
+            f_k = regularize(alone, compiled.form.variables, False, compiled.side)
+            with sp.evaluate(False):
+                pairs.append((own, f_k.residual.xreplace({s.k: K for s in f_k.slopes})))
+    return pairs
+
+
+def sections(compiled: CompiledProblem) -> dict[str, str]:
+    graphs = dict.fromkeys(str(t.graph) for s in compiled.form.statements for t in s.expr.terms)
+    envelopes = [
+        f"{SetExpr(sp.S.Zero, (term,))} becomes {show(f_k)}"
+        for term, f_k in regularized_terms(compiled)
+    ]
+    return {
+        "Inclusions": "\n".join([*map(_inclusion, compiled.form.statements), *graphs]),
+        f"Regularization f_k, {compiled.side} envelope": "\n".join(envelopes) or "none needed",
+        "Plain residuals": "\n".join(map(_residuals, compiled.plain)),
+        "Shifted residuals": "\n".join(map(_residuals, compiled.shifted)),
+    }
+
+
+def joined(parts: dict[str, str]) -> str:
+    return "\n\n".join(f"{title}\n{indent(text, '  ')}" for title, text in parts.items()) + "\n"
+
+
+def _inclusion(statement: Statement) -> str:
+    return f"0 {'∈' if statement.expr.terms else '='} {statement.expr}{_where(statement.region)}"
+
+
+def _residuals(block: Block) -> str:
+    return "\n".join(show(expr) + _where(block.region) for expr in block.expressions)
+
+
+def _where(region: object) -> str:
+    if isinstance(region, tuple):
+        return f"  on {', '.join(map(str, region))}"
+    return "  at the start" if region == "initial" else ""

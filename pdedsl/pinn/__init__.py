@@ -1,0 +1,1 @@
+"""The network engine. It sees compiled blocks, and never sympy or a particular equation."""

@@ -1,0 +1,30 @@
+"""The trained networks of all time windows, as one function of the coordinates."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from pdedsl.compiler.operators import Channel
+from pdedsl.pinn.networks import Network
+
+
+class Field(nn.Module):
+    """`joints` are the times at which one network hands over to the next."""
+
+    def __init__(self, networks: Sequence[Network], joints: Sequence[float]) -> None:
+        super().__init__()
+        self.windows, self.joints = list(networks), tuple(joints)
+        self.networks = nn.ModuleList(networks)
+
+    def jets(self, points: Tensor, channels: Sequence[Channel]) -> list[Tensor]:
+        """Channels at points of shape (N, coordinates), in the dtype and device of the points."""
+        own = points.to(next(self.parameters()))
+        window = torch.bucketize(own[:, -1].contiguous(), own.new_tensor(self.joints))
+        values = [own.new_zeros(len(own)) for _ in channels]
+        for index in window.unique().tolist():
+            here = window == index
+            jets = self.windows[index].at(own[here].unbind(1), channels)(None)
+            for value, jet in zip(values, jets, strict=True):
+                value[here] = jet
+        return [value.to(points) for value in values]

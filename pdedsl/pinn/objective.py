@@ -1,0 +1,138 @@
+"""The loss of one time window: weighted residuals on batches, and their Jacobian."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pdedsl.compiler.compile import Block
+from pdedsl.compiler.operators import Channel
+from pdedsl.language.geometry import Array
+from pdedsl.pinn.moments import test_functions
+from pdedsl.pinn.networks import Network, Tape
+from pdedsl.pinn.sampling import Batch, Gridded, Scattered
+
+CHUNK = 4096
+EDGE = 0.3
+
+Rows = Callable[[Tape | None], list[Tensor]]
+
+
+@dataclass(frozen=True)
+class Bound:
+    """A part on a batch: its weighted residuals as a function of the weights, and test functions."""
+
+    rows: Rows
+    tests: Tensor | None
+
+    def with_means(self, row: Tensor) -> list[Tensor]:
+        return [row.flatten()] if self.tests is None else [row, self.tests @ row]
+
+
+@dataclass(frozen=True)
+class Part:
+    """A block with its points, weights and values of k. With no block, it joins two windows."""
+
+    block: Block | None
+    channels: Sequence[Channel]
+    sampler: Scattered | Gridded
+    points: int
+    weights: Sequence[float]
+    knobs: Sequence[Tensor] = ()
+
+
+@dataclass(frozen=True)
+class Objective:
+    network: Network
+    earlier: Network | None
+    parts: Sequence[Part]
+    turns: Array
+    emphasis: float
+
+    def bind(self, part: Part, batch: Batch) -> Rows:
+        """A part's weighted residuals on a batch, as a function of the network's weights."""
+        jets = self.network.at(batch.coordinates, part.channels)
+        weights = [weight * batch.weight for weight in part.weights]
+        if part.block:
+            program = part.block.program.partial(*batch.coordinates, *batch.normals)
+        else:
+            assert self.earlier is not None
+            program = partial(_gaps, self.earlier.jets(batch.coordinates, part.channels))
+
+        def rows(tape: Tape | None) -> list[Tensor]:
+            values = jets(tape)
+            pairs = zip(program(*values, *part.knobs), weights, strict=True)
+            return [(row * weight).expand_as(values[0]) for row, weight in pairs]
+
+        return rows
+
+    def draw(self) -> list[Bound]:
+        batches = [p.sampler.draw(p.points, partial(self._squares, p)) for p in self.parts]
+        return self.on(batches)
+
+    def on(self, batches: Sequence[Batch]) -> list[Bound]:
+        def bound(part: Part, batch: Batch) -> Bound:
+            if not self.emphasis:
+                return Bound(self.bind(part, batch), None)
+            tests = test_functions(part.sampler.place, batch, self.turns)
+            return Bound(self.bind(part, batch), (self.emphasis if part is self.parts[0] else self.emphasis * EDGE) * tests)
+
+        return list(map(bound, self.parts, batches))
+
+    def fresh(self, points: int, rng: np.random.Generator) -> list[Batch]:
+        """Uniform points that no step has seen: this many inside, and fewer for each condition."""
+        counts = [points, *[points // 4] * (len(self.parts) - 1)]
+        return [p.sampler.place.uniform(n, rng) for p, n in zip(self.parts, counts, strict=True)]
+
+    @staticmethod
+    def residual(bound: Sequence[Bound]) -> Tensor:
+        return torch.cat([x for b in bound for row in b.rows(None) for x in b.with_means(row)])
+
+    @staticmethod
+    @torch.no_grad()
+    def loss(bound: Sequence[Bound]) -> float:
+        return float(Objective.residual(bound).square().sum())
+
+    def linearize(self, bound: Sequence[Bound]) -> tuple[Tensor, Tensor]:
+        """The residual and its Jacobian. Points are independent, so one backward pass serves all."""
+        tapes: list[Tape] = [[] for _ in bound]
+        taped = [(b, row, tape) for b, tape in zip(bound, tapes, strict=True) for row in b.rows(tape)]
+        pieces = [b.with_means(row.detach()) for b, row, _ in taped]
+        residual = torch.cat([x for piece in pieces for x in piece])
+        sizes = [weight.numel() for weight in self.network.parameters()]
+        jacobian = residual.new_empty(len(residual), sum(sizes))
+        blocks = iter(jacobian.split([len(x) for piece in pieces for x in piece]))
+        for b, row, tape in taped:
+            signals = torch.autograd.grad(row.sum(), [z for _, z in tape], retain_graph=True)
+            targets = (block := next(blocks)).split(sizes, 1)
+            for (inputs, _), signal, target in zip(tape, signals, targets, strict=True):
+                target.copy_((signal.permute(1, 2, 0) @ inputs.transpose(0, 1)).flatten(1))
+            if b.tests is not None:
+                torch.mm(b.tests, block, out=next(blocks))
+        return residual, jacobian
+
+    @torch.no_grad()
+    def culprit(self, batches: Sequence[Batch]) -> str | None:
+        """The term that is not finite on these points."""
+        for part, batch in zip(self.parts, batches, strict=True):
+            jets = self.network.jets(batch.coordinates, part.channels)
+            inputs = [*batch.coordinates, *batch.normals, *jets, *part.knobs]
+            if part.block and (term := part.block.program.culprit(*inputs)):
+                return term
+        return None
+
+    @torch.no_grad()
+    def _squares(self, part: Part, batch: Batch) -> Tensor:
+        """How badly each point does."""
+        one, count = batch.weight.new_ones(()), len(batch.coordinates[0])
+        chunks = [Batch(batch.coordinates, batch.normals, one)]
+        if batch.coordinates[0].ndim == 1:  # stay in the cache
+            chunks = [batch.take(slice(i, i + CHUNK), one) for i in range(0, count, CHUNK)]
+        return torch.cat([torch.stack(self.bind(part, c)(None)).square().sum(0) for c in chunks])
+
+
+def _gaps(targets: Sequence[Tensor], *jets: Tensor) -> list[Tensor]:
+    return [jet - target for jet, target in zip(jets, targets, strict=True)]

@@ -1,0 +1,219 @@
+"""The defaults: a network, an optimizer and stages, from a problem's dimension, scales and data."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+import torch
+
+from pdedsl.compiler.compile import CompiledProblem
+from pdedsl.errors import LimitError, ProblemError
+from pdedsl.language.domains import Box
+from pdedsl.language.form import Region
+from pdedsl.language.geometry import Array
+from pdedsl.pinn import survey
+from pdedsl.pinn.continuation import Start, read_start, rung
+from pdedsl.pinn.features import Axis, Features, Sphere
+from pdedsl.pinn.sampling import Batch, Place
+from pdedsl.pinn.scales import Units
+from pdedsl.pinn.settings import MLP, SOAP, LevenbergMarquardt, Separable, Settings
+
+Span = tuple[float, float]
+
+WIDTHS = (9, 12, 15, 18, 22, 26, 30)
+SHARPNESS = (2, 4, 8, 16)  # a shift's k suits features this much smaller than the data's
+CONDITION_WEIGHTS = (2, 4, 8, 10)
+EMPHASIS = (2, 4)
+ROWS_FOR_EACH_WEIGHT = 2.5
+SETTLING_STEPS = 150
+FIRST_CYCLE = 400
+GRID_POINTS = 65_536
+ONSET = 0.03
+WAVY = 4.0  # from so many radians on, tanh needs too many neurons
+WINDOW_TURNS = 12.0  # radians of change that one network holds well
+MOST_LM_WEIGHTS = 6000
+MOST_JACOBIAN = 2**27
+SURVEY_POINTS = 4096
+
+
+@dataclass(frozen=True)
+class Stage:
+    index: int
+    shape: MLP | Separable
+    points: int
+    steps: int
+    sharpness: float
+    condition_weight: float
+    emphasis: float
+
+
+class Plan:
+    def __init__(self, compiled: CompiledProblem, settings: Settings, device: torch.device) -> None:
+        self.compiled, self.settings, self.form = compiled, settings, compiled.form
+        shifted = settings.schedule.residual == "shifted"
+        self.blocks = compiled.shifted if shifted else compiled.plain
+        self.like = torch.zeros((), dtype=torch.float64)  # the survey runs here
+        self.unknowns, span = len(compiled.unknowns), self.form.span
+        self.waves = np.ones(len(compiled.coordinates))
+        batches = self._batches(span)
+        self.waves = survey.waves(self.blocks, batches, self.guess(span), self.halves(span))
+        self.first_window = self._first_window(span) if span else None
+        self.units = self.guess(self.first_window)
+        self.starts = [self._start(n, batch) for n, batch in enumerate(batches)]
+
+        self.on_box = bool(self.form.geometry and isinstance(self.form.geometry.domain, Box))
+        self.network = settings.network or self._network()
+        small = isinstance(self.network, MLP) and self._weights(self.network) < MOST_LM_WEIGHTS / 2
+        self.optimizer = settings.optimizer or (
+            LevenbergMarquardt() if small or not self.network else SOAP()
+        )
+        self.second_order = isinstance(self.optimizer, LevenbergMarquardt)
+        single = not self.second_order and self._suits_float32()
+        dtype = getattr(torch, settings.dtype or ("float32" if single else "float64"))
+        self.like = torch.zeros((), dtype=dtype, device=device)
+        self._check(self.stage(0))
+
+    def place(self, region: Region, span: Span | None) -> Place:
+        return Place(region, self.form.geometry, span, self.like, self.settings.sampler.spread)
+
+    def halves(self, span: Span | None) -> Array:
+        return np.array([(hi - lo) / 2 for lo, hi in self._ranges(span)])
+
+    def turns(self, span: Span | None) -> Array:
+        """`waves` for a part of the time span."""
+        return np.maximum(self.waves * self.halves(span) / self.halves(self.form.span), 1)
+
+    def guess(self, span: Span | None) -> Units:
+        lengths = self.halves(span) / self.turns(span)
+        return survey.first_guess(self.blocks, self._batches(span), lengths, self.unknowns)
+
+    def features(self, span: Span | None, scaled: bool = True) -> Features:
+        axes = []
+        for n, ((lo, hi), turn) in enumerate(zip(self._ranges(span), self.turns(span), strict=True)):
+            periodic = n in self.form.periodic
+            # Rough initial data smooth out fast, so time needs a finer scale at its start.
+            first = span and n == len(self.waves) - 1 and span[0] == (self.form.span or span)[0]
+            own = Axis(lo=lo, hi=hi, periodic=periodic, onset=ONSET if first else None, waves=turn)
+            axes.append(own if scaled or periodic else Axis(lo=-1, hi=1))
+        balls = self.form.geometry.balls if self.form.geometry and scaled else []
+        spheres = [Sphere(center=tuple(center), radius=radius) for center, radius in balls]
+        return Features(axes=tuple(axes), spheres=tuple(spheres))
+
+    def stage(self, index: int) -> Stage:
+        shape, settings = self.network or self._growing(index), self.settings
+        if self.second_order:
+            # Equations of a system share their points, but each point must still be seen.
+            points = int(ROWS_FOR_EACH_WEIGHT * self._weights(shape) / self.unknowns**0.5)
+            steps = SETTLING_STEPS
+            sharpness, weight = rung(SHARPNESS, index), rung(CONDITION_WEIGHTS, index)
+        else:
+            points = GRID_POINTS if self.gridded(shape) else 1024
+            points = min(points, 256 ** len(self.waves))
+            steps = FIRST_CYCLE * 2**index
+            sharpness, weight = 10, 2
+        points, steps = settings.sampler.points or points, settings.schedule.steps or steps
+        return Stage(index, shape, points, steps, sharpness, weight, rung(EMPHASIS, index) * self.second_order)
+
+    def gridded(self, shape: MLP | Separable) -> bool:
+        sampler = self.settings.sampler
+        plain = not (sampler.pool or sampler.spread) and 2 <= len(self.waves) <= 4
+        return isinstance(shape, Separable) and self.on_box and plain
+
+    def __str__(self) -> str:
+        stage, span = self.stage(0), self.first_window
+        kind = f"{type(stage.shape).__name__} {stage.shape.hidden}, {'/'.join(stage.shape.activations)}"
+        sizes = zip(self.compiled.unknowns, self.units.levels, self.units.sizes, strict=True)
+        lengths = zip(self.compiled.coordinates, self.units.lengths, strict=True)
+        rows = {
+            "network": kind + ("" if self.network else ", wider at each stage"),
+            "optimizer": f"{type(self.optimizer).__name__}, {str(self.like.dtype)[6:]}",
+            "points": f"{stage.points} a step",
+            "residual": self.settings.schedule.residual,
+            "unknowns": ", ".join(f"{u} ≈ {level:.3g} ± {size:.3g}" for u, level, size in sizes),
+            "lengths": ", ".join(f"{x}: {length:.3g}" for x, length in lengths),
+        }
+        if span and span != self.form.span:
+            rows["windows"] = f"the first ends at {span[1]:.3g}"
+        return "\n".join(f"{name:<10} {value}" for name, value in rows.items())
+
+    def _ranges(self, span: Span | None) -> list[Span]:
+        geometry = self.form.geometry
+        space = zip(geometry.lo, geometry.hi, strict=True) if geometry else []
+        return [*space, *([span] if span else [])]
+
+    def _batches(self, span: Span | None) -> list[Batch]:
+        rng, like = np.random.default_rng(0), torch.zeros((), dtype=torch.float64)
+        places = [Place(block.region, self.form.geometry, span, like) for block in self.blocks]
+        return [place.uniform(SURVEY_POINTS, rng) for place in places]
+
+    def _first_window(self, span: Span) -> Span:
+        start, length = span[0], span[1] - span[0]
+        if self.settings.windows or not any(self.form.time_orders):
+            return start, start + length / (self.settings.windows or 1)
+        for _ in range(8):  # the sizes of the unknowns, and so the pace, depend on the length
+            window = (start, start + length)
+            pace = survey.pace(self.blocks[0], self._batches(window)[0], self.guess(window))
+            turns = max(pace * length, 4 * self.turns(window)[-1])
+            if turns < 1.5 * WINDOW_TURNS:
+                break
+            length *= max(WINDOW_TURNS / turns, (WINDOW_TURNS / turns / 4) ** 0.5)
+        return span if length == span[1] - span[0] else (start, start + length)
+
+    def _start(self, index: int, batch: Batch) -> Start | None:
+        initial = [block for block in self.blocks if block.region == "initial"]
+        if not (initial and self.form.span):
+            return None
+        lower = self.compiled.side == "lower"
+        return read_start(self.blocks[index], batch, initial[0], self.form.span[0], self.units, lower)
+
+    def _network(self) -> MLP | Separable | None:
+        """None stands for a small MLP that grows."""
+        optimizer = self.settings.optimizer
+        if isinstance(optimizer, LevenbergMarquardt):
+            return None
+        # Gauss-Newton affords some 2000 weights: too few for fine detail in three directions.
+        detail = np.prod(self.turns(self.first_window))
+        if self.on_box and 3 <= len(self.waves) <= 4 and detail > WAVY**2:
+            return Separable()
+        return MLP() if optimizer else None
+
+    def _growing(self, index: int) -> MLP:
+        turns = self.turns(self.first_window)
+        width = int(rung(WIDTHS, index)) + self.unknowns - 1
+        if turns.max() > WAVY:
+            first = width + min(int(turns.sum()), 30)
+            return MLP(hidden=(first, width, width), first_activation="sin")
+        return MLP(hidden=(width,) * 3)
+
+    def _weights(self, shape: MLP | Separable) -> int:
+        inputs = len(self.features(self.first_window).waves)
+        return sum((a + 1) * b for a, b in pairwise([inputs, *shape.hidden, self.unknowns]))
+
+    @property
+    def _order(self) -> int:
+        return max(sum(o) for b in self.blocks for c in b.channels for o, _ in c.operator)
+
+    def _suits_float32(self) -> bool:
+        """Seven digits and a small range of exponents serve only moderate units."""
+        units, ends = self.units, np.abs(self._ranges(self.form.span)).max(1)
+        scales = np.abs(np.log10([*units.lengths, *units.sizes]))
+        offsets = [*(ends / units.lengths / 100), *(np.abs(units.levels) / units.sizes)]
+        return self._order <= 2 and scales.max() < 6 and max(offsets) < 30
+
+    def _check(self, stage: Stage) -> None:
+        if "relu" in stage.shape.activations and self._order >= 2:
+            raise ProblemError(
+                f"A ReLU network has no second derivative, and the problem is of order {self._order}.",
+                'Use activation="tanh".',
+            )
+        if not self.second_order:
+            return
+        if isinstance(stage.shape, Separable):
+            raise ProblemError("LevenbergMarquardt needs an MLP.", "Use SOAP with Separable.")
+        weights = self._weights(stage.shape)
+        if weights > MOST_LM_WEIGHTS or weights * stage.points * self.unknowns > MOST_JACOBIAN:
+            raise LimitError(
+                f"{weights} weights on {stage.points} points are past the limits of "
+                f"LevenbergMarquardt: {MOST_LM_WEIGHTS} weights, {MOST_JACOBIAN} Jacobian entries.",
+                "Use a smaller network, fewer points, or SOAP.",
+            )

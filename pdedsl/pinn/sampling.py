@@ -1,0 +1,200 @@
+"""Collocation points: uniform draws, and draws that follow the residual."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from pdedsl.language.domains import Box, Face
+from pdedsl.language.form import Region
+from pdedsl.language.geometry import Array, Geometry
+
+POOL_FACTOR = 8
+POOL_STEPS = 6
+BINS = 64
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Points as broadcastable columns. The sum of (weight * r)² estimates the mean of r²."""
+
+    coordinates: list[Tensor]
+    normals: list[Tensor]
+    weight: Tensor
+
+    def take(self, index: Tensor | slice, weight: Tensor) -> "Batch":
+        return Batch([x[index] for x in self.coordinates], [n[index] for n in self.normals], weight)
+
+
+Score = Callable[[Batch], Tensor]
+
+
+@dataclass(frozen=True)
+class Place:
+    """A region in one time window, and the dtype and device of its points."""
+
+    region: Region
+    geometry: Geometry | None
+    span: tuple[float, float] | None
+    like: Tensor
+    spread: float | None = None
+
+    @property
+    def dimension(self) -> int:
+        space = self.geometry.dimension if self.geometry else 0
+        flat = self.region != "interior"
+        return space + (self.span is not None) - flat
+
+    @property
+    def faces(self) -> int:
+        return len(self.region) if isinstance(self.region, tuple) else 1
+
+    def uniform(self, count: int, rng: np.random.Generator) -> Batch:
+        if not self.dimension:
+            count = 2 * self.faces
+        if isinstance(self.region, tuple):
+            draws = [self._on(face, -(-count // self.faces), rng) for face in self.region]
+            points, normals = (np.concatenate(column) for column in zip(*draws, strict=True))
+        else:
+            points = self._inside(count, rng)
+            normals = points[:, :0]
+        weight = self.like.new_full((), len(points) ** -0.5)
+        return Batch([*map(self.tensor, points.T)], [*map(self.tensor, normals.T)], weight)
+
+    @property
+    def ranges(self) -> Array:
+        """The ends of each coordinate, as two rows."""
+        ends = list(zip(self.geometry.lo, self.geometry.hi, strict=True)) if self.geometry else []
+        ends += [(self.span[0], self.span[self.region != "initial"])] if self.span else []
+        return np.array(ends).T
+
+    def _inside(self, count: int, rng: np.random.Generator) -> Array:
+        geometry, (lo, hi) = self.geometry, self.ranges
+        if self.spread and geometry:
+            points = rng.uniform(lo, hi, (count, len(lo)))
+            middle = (geometry.lo + geometry.hi) / 2
+            points[:, : len(middle)] = rng.normal(middle, self.spread, (count, len(middle)))
+            return points
+        if not geometry or isinstance(geometry.domain, Box):
+            return lattice(count, lo, hi, rng)
+        if geometry.filling > 0.2:
+            points = lattice(int(count / geometry.filling) + 32, lo, hi, rng)
+            return points[geometry.contains(points[:, : geometry.dimension])]
+        times = lattice(count, lo[geometry.dimension :], hi[geometry.dimension :], rng)
+        return np.hstack([geometry.inside(count, rng), times])
+
+    def _on(self, face: Face, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
+        assert self.geometry is not None
+        (lo, hi), (points, normals) = self.ranges, self.geometry.on(face, count, rng)
+        space = self.geometry.dimension
+        if isinstance(self.geometry.domain, Box):
+            axis = self.geometry.axis(face)
+            lo[axis] = hi[axis] = points[0, axis]
+            return lattice(count, lo, hi, rng), normals
+        return np.hstack([points, lattice(count, lo[space:], hi[space:], rng)]), normals
+
+    def tensor(self, values: Array) -> Tensor:
+        return torch.as_tensor(np.ascontiguousarray(values)).to(self.like)
+
+
+def lattice(count: int, lo: Array, hi: Array, rng: np.random.Generator) -> Array:
+    """Uniform points with far less noise in their means: a Kronecker sequence, shifted at random."""
+    free = lo < hi
+    ratio = 2.0
+    for _ in range(30):  # the golden ratio of this dimension
+        ratio = (1 + ratio) ** (1 / max(free.sum() + 1, 2))
+    steps = np.arange(count)[:, None] * ratio ** -np.cumsum(free, dtype=float)
+    unit = (steps + rng.random(len(lo))) % 1 if free.sum() <= 6 else rng.random(steps.shape)
+    return lo + unit * (hi - lo)
+
+
+def _z_order(batch: Batch) -> NDArray[np.intp]:
+    """An order of the points that keeps neighbours together."""
+    columns = [x.cpu().numpy().astype(float) for x in batch.coordinates]
+    columns = [(x - x.min()) / np.ptp(x) for x in columns if np.ptp(x)]
+    bits = max(18 // max(len(columns), 1), 1)
+    cells = [(x * (2**bits - 0.5)).astype(np.int64) for x in columns]
+    code = np.zeros(len(batch.coordinates[0]), dtype=np.int64)
+    for bit in reversed(range(bits)):
+        for cell in cells:
+            code = 2 * code + (cell >> bit & 1)
+    return np.argsort(code, kind="stable")
+
+
+class Scattered:
+    """Draws from a larger pool, half uniformly and half in proportion to the residual.
+
+    Weights undo the preference, so the loss stays the plain mean square, with less noise.
+    """
+
+    def __init__(self, place: Place, adaptive: bool, fixed: int | None, rng: np.random.Generator) -> None:
+        self.place, self.rng, self.fixed = place, rng, fixed
+        self.adaptive = adaptive and place.dimension > 0 and not fixed
+        self.pool = place.uniform(fixed, rng) if fixed else None
+        self.chance = np.zeros(0)
+        self.age = 0
+
+    def draw(self, count: int, score: Score) -> Batch:
+        if self.pool and self.fixed:
+            index = torch.as_tensor(self.rng.integers(len(self.pool.coordinates[0]), size=count))
+            return self.pool.take(index, self.place.like.new_full((), count**-0.5))
+        if not self.adaptive:
+            return self.place.uniform(count, self.rng)
+        if not self.pool or self.age % POOL_STEPS == 0:
+            self.pool = self.place.uniform(POOL_FACTOR * count, self.rng)
+            self.pool = self.pool.take(torch.as_tensor(_z_order(self.pool)), self.pool.weight)
+            self.chance = _chances(score(self.pool).sqrt().cpu().numpy())
+        self.age += 1
+        size = len(self.chance)
+        marks = (np.arange(count) + self.rng.random()) / count
+        picks = np.searchsorted(np.cumsum(self.chance), marks).clip(max=size - 1)
+        index, repeats = np.unique(picks, return_counts=True)
+        weight = repeats / (count * size * self.chance[index])
+        return self.pool.take(torch.as_tensor(index), self.place.tensor(np.sqrt(weight)))
+
+
+class Gridded:
+    """A fresh stratified tensor grid on a box, denser along each axis where the residual is."""
+
+    def __init__(self, place: Place, shares: list[float], adaptive: bool, rng: np.random.Generator) -> None:
+        self.place, self.shares, self.adaptive, self.rng = place, shares, adaptive, rng
+        self.ranges = place.ranges.T
+        self.chances = [np.full(BINS, 1 / BINS) for _ in self.ranges]
+        self.age = 0
+
+    def draw(self, count: int, score: Score) -> Batch:
+        free = [share for share, (lo, hi) in zip(self.shares, self.ranges, strict=True) if lo < hi]
+        unit = (count / np.prod(free)) ** (1 / len(free))
+        counts = [max(round(unit * share), 2) for share in self.shares]
+        if self.adaptive and self.age % 100 == 0:
+            self._survey(counts, score)
+        self.age += 1
+        return self._grid(counts, self.chances)
+
+    def _survey(self, counts: list[int], score: Score) -> None:
+        flat = [np.full(BINS, 1 / BINS)] * len(counts)
+        squares = score(self._grid(counts, flat)).cpu().numpy()
+        for axis, n in enumerate(squares.shape):
+            along = np.sqrt(np.moveaxis(squares, axis, 0).reshape(n, -1).mean(1))
+            binned = np.interp((np.arange(BINS) + 0.5) / BINS, (np.arange(n) + 0.5) / n, along)
+            self.chances[axis] = (self.chances[axis] + _chances(binned, 0.3)) / 2
+
+    def _grid(self, counts: list[int], chances: list[Array]) -> Batch:
+        columns, weight = [], np.ones(())
+        for axis, ((lo, hi), n, chance) in enumerate(zip(self.ranges, counts, chances, strict=True)):
+            n = n if lo < hi else 1
+            marks = (np.arange(n) + self.rng.random(n)) / n
+            share = np.interp(marks, np.r_[0, np.cumsum(chance)], np.linspace(0, 1, BINS + 1))
+            density = BINS * chance[(share * BINS).astype(int).clip(max=BINS - 1)]
+            shape = [-1 if i == axis else 1 for i in range(len(counts))]
+            columns.append(self.place.tensor((lo + share * (hi - lo)).reshape(shape)))
+            weight = weight * ((n * density) ** -0.5).reshape(shape)
+        return Batch(columns, [], self.place.tensor(weight))
+
+
+def _chances(sizes: Array, uniform: float = 0.5) -> Array:
+    sizes = np.nan_to_num(sizes.astype(float), posinf=0) + 1e-300
+    return uniform / len(sizes) + (1 - uniform) * sizes / sizes.sum()

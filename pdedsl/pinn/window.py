@@ -1,0 +1,128 @@
+"""One network on one stretch of time, and its loss at each stage."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pdedsl.compiler.operators import Channel, partial
+from pdedsl.pinn import continuation
+from pdedsl.pinn.descent import Descent
+from pdedsl.pinn.levenberg import Levenberg
+from pdedsl.pinn.networks import Blueprint, Network, rebuild
+from pdedsl.pinn.objective import Objective, Part
+from pdedsl.pinn.plan import Plan, Span, Stage
+from pdedsl.pinn.sampling import Gridded, Place, Scattered
+from pdedsl.pinn.scales import Gauge, rms
+from pdedsl.pinn.settings import MLP, LevenbergMarquardt
+
+GAUGE_POINTS = 1024
+SMALLEST = 1e-4  # of the first guess: a solution that is zero still needs a scale
+TIME_SHARE = 0.25  # a grid has fewer times than places along each axis
+
+
+class Window:
+    def __init__(
+        self, plan: Plan, span: Span | None, earlier: Window | None, rng: np.random.Generator
+    ) -> None:
+        self.plan, self.span, self.earlier, self.rng = plan, span, earlier, rng
+        self.generator = torch.Generator().manual_seed(int(rng.integers(2**63)))
+        if earlier:
+            self.units = replace(earlier.units, lengths=plan.halves(span) / plan.turns(span))
+        else:
+            self.units = plan.units if span == plan.first_window else plan.guess(span)
+        self.floor = SMALLEST * self.units.sizes
+        shape = plan.stage(0).shape
+        scaled = not isinstance(shape, MLP) or shape.scaled
+        blueprint = Blueprint(
+            shape=shape,
+            features=plan.features(span, scaled),
+            offsets=tuple(self.units.levels * scaled),
+            amplitudes=tuple(self.units.sizes**scaled),
+        )
+        self.network = Network.of(blueprint).to(plan.like)
+        self.network.randomize(self.generator)
+        self.optimizer = (
+            Levenberg(plan.optimizer)
+            if isinstance(plan.optimizer, LevenbergMarquardt)
+            else Descent(self.network.parameters(), plan.optimizer)
+        )
+
+    def measure(self) -> None:
+        """Replace the guessed sizes by those of the solution so far."""
+        batch = self.plan.place("interior", self.span).uniform(4 * GAUGE_POINTS, self.rng)
+        values = self.network.jets(batch.coordinates, self._in_time([1] * self.plan.unknowns))
+        levels = np.array([float(u.mean()) for u in values])
+        sizes = np.fmax([rms(u - u.mean()) for u in values], self.floor)
+        self.units = replace(self.units, levels=levels, sizes=sizes)
+
+    def activity(self) -> float:
+        """The radians that the solution would turn through in this window, at its last pace."""
+        assert self.span is not None
+        start, end = self.span
+        late = self.plan.place("interior", ((start + 2 * end) / 3, end))
+        channels = self._in_time([2] * self.plan.unknowns)[1::2]
+        rates = self.network.jets(late.uniform(GAUGE_POINTS, self.rng).coordinates, channels)
+        return float((np.array([rms(rate) for rate in rates]) / self.units.sizes).max() * (end - start))
+
+    def grow(self, stage: Stage) -> None:
+        if not self.plan.network:
+            changes = {"shape": stage.shape, "amplitudes": tuple(self.units.sizes)}
+            blueprint = self.network.blueprint.model_copy(update=changes)
+            self.network = rebuild(self.network, blueprint, self.generator)
+
+    def objective(self, stage: Stage, share: float = 1.0) -> Objective:
+        """The loss on the first `share` of the window."""
+        span = self.span and (self.span[0], self.span[0] + share * (self.span[1] - self.span[0]))
+        parts = [
+            self._joint(stage)
+            if self.earlier and block.region == "initial"
+            else self._part(index, stage, self.plan.place(block.region, span))
+            for index, block in enumerate(self.plan.blocks)
+        ]
+        earlier = self.earlier.network if self.earlier else None
+        return Objective(self.network, earlier, parts, self.plan.turns(self.span), stage.emphasis)
+
+    def _part(self, index: int, stage: Stage, place: Place) -> Part:
+        block, settings = self.plan.blocks[index], self.plan.settings
+        batch = place.uniform(GAUGE_POINTS, self.rng)
+        jets = self.network.jets(batch.coordinates, block.channels)
+        gauge = Gauge(block, batch, jets, self.units)
+        if values := settings.schedule.k:
+            knobs = [continuation.rung(values, stage.index)] * len(block.uses) + [0] * len(block.uses)
+        else:
+            arguments = block.arguments(*batch.coordinates, *batch.normals, *jets)
+            start = self.plan.starts[index]
+            knobs = continuation.knobs(gauge, self.units, stage.index, stage.sharpness, start, arguments)
+        weights = (stage.condition_weight if index else 1) / gauge.row_sizes(self.units)
+        weights = weights if settings.balanced else np.ones_like(weights)
+        tensors: list[Tensor] = list(self.plan.like.new_tensor(knobs))
+        return Part(block, block.channels, *self._sampler(place, stage), weights.tolist(), tensors)
+
+    def _joint(self, stage: Stage) -> Part:
+        channels = self._in_time(self.plan.form.time_orders)
+        weights = stage.condition_weight / self.units.of(channels)
+        place = self.plan.place("initial", self.span)
+        return Part(None, channels, *self._sampler(place, stage), weights.tolist())
+
+    def _sampler(self, place: Place, stage: Stage) -> tuple[Scattered | Gridded, int]:
+        settings, points = self.plan.settings.sampler, stage.points
+        if self.plan.gridded(stage.shape):
+            if isinstance(place.region, tuple):
+                return Scattered(place, settings.adaptive, None, self.rng), 64 * place.faces
+            shares = [1.0] * len(self.plan.waves)
+            shares[-1] = TIME_SHARE if self.span else 1.0
+            points //= 1 if place.region == "interior" else 4
+            return Gridded(place, shares, settings.adaptive, self.rng), max(points, 1)
+        if place.region != "interior" and self.plan.settings.balanced:
+            points = max(points // (8 if place.dimension == 1 else 4), 16 * place.faces)
+        return Scattered(place, settings.adaptive, settings.pool, self.rng), points
+
+    def _in_time(self, counts: Sequence[int]) -> list[Channel]:
+        """So many time derivatives of each unknown, from the value on."""
+        space = (0,) * (len(self.plan.waves) - 1)
+        return [Channel(u, partial((*space, n))) for u, count in enumerate(counts) for n in range(count)]

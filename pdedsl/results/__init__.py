@@ -1,0 +1,1 @@
+"""Solutions: their values, their files and their pictures."""
