@@ -23,7 +23,9 @@ T = TypeVar("T")
 
 def require_at_most(count: int, limit: int, what: str) -> None:
     if count > limit:
-        raise LimitError(f"{count} {what} are past the limit of {limit}.", "State a smaller problem.")
+        raise LimitError(
+            f"{count} {what} are past the limit of {limit}.", "State a smaller problem."
+        )
 
 
 def require_small(expr: sp.Basic) -> None:

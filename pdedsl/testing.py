@@ -1,22 +1,11 @@
 """Regression tests for your own problems."""
 
 import os
-from collections.abc import Mapping, Sequence
 from difflib import unified_diff
 from pathlib import Path
-from typing import Any
 
-import numpy as np
-import sympy as sp
-import torch
-from torch import Tensor
-
-from pdedsl.compiler.compile import Block, compile_problem
-from pdedsl.compiler.emit import Program
-from pdedsl.compiler.operators import Channel
-from pdedsl.errors import ProblemError
+from pdedsl.compiler.compile import compile_problem
 from pdedsl.explain import joined, sections
-from pdedsl.language.expressions import as_expr, differentiate
 from pdedsl.language.problem import Problem
 
 RENEW = "PDEDSL_RENEW"

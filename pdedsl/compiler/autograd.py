@@ -36,6 +36,8 @@ def autograd_jets(
             return gradient(unknown, lower)[:, axis]
 
         return [
-            torch.stack([c * derivative(channel.unknown, orders) for orders, c in channel.operator]).sum(0)
+            torch.stack(
+                [c * derivative(channel.unknown, orders) for orders, c in channel.operator]
+            ).sum(0)
             for channel in channels
         ]

@@ -36,7 +36,9 @@ def _group(
     groups: dict[sp.Symbol, dict[sp.Symbol, sp.Expr]] = {}
     for jet, weight in weights.items():
         for first, members in groups.items():
-            pairs = [(a, b) for a, b in zip(weight, weights[first], strict=True) if (a, b) != (0, 0)]
+            pairs = [
+                (a, b) for a, b in zip(weight, weights[first], strict=True) if (a, b) != (0, 0)
+            ]
             ratios = {a / b for a, b in pairs}
             same = v.jets[jet].unknown == v.jets[first].unknown and len(ratios) == 1
             if same and (ratio := ratios.pop()).is_number and ratio.is_finite:

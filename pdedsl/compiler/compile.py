@@ -103,7 +103,9 @@ class Readout:
 
     def __init__(self, expressions: Sequence[sp.Expr], v: Variables) -> None:
         if any(expr.has(*v.normals) for expr in expressions):
-            raise ProblemError("dn has no meaning off the boundary.", "Use the partial derivatives.")
+            raise ProblemError(
+                "dn has no meaning off the boundary.", "Use the partial derivatives."
+            )
         channels = plain_channels(v.jets_in(*expressions), v)
         self.channels: tuple[Channel, ...] = tuple(channels.values())
         self.program = Program([*v.coordinates, *channels], expressions)

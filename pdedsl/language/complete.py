@@ -28,7 +28,8 @@ def check_initial(form: Form) -> None:
                 )
             if n == order and jet in given:
                 raise ProblemError(
-                    f"The equations already decide {show(jet)} at the start.", "Drop it from initial."
+                    f"The equations already decide {show(jet)} at the start.",
+                    "Drop it from initial.",
                 )
 
 

@@ -50,7 +50,9 @@ class Variables:
 
     def symbol(self, jet: Jet) -> sp.Symbol:
         if jet not in self._symbols:
-            names = [x.name for x, n in zip(self.declared, jet.orders, strict=True) for _ in range(n)]
+            names = [
+                x.name for x, n in zip(self.declared, jet.orders, strict=True) for _ in range(n)
+            ]
             symbol = sp.Dummy(subscripted(self.unknowns[jet.unknown].name, names), real=True)
             self._symbols[jet], self.jets[symbol] = symbol, jet
         return self._symbols[jet]

@@ -108,7 +108,9 @@ class Geometry:
         order = [part.coordinates.index(x) for x in self.domain.coordinates]
         lo, hi = np.array([[number(end, values) for end in ends[i]] for i in order]).T
         if not (lo < hi).all():
-            raise ProblemError(f"{part} is empty with these parameters.", "Make its sizes positive.")
+            raise ProblemError(
+                f"{part} is empty with these parameters.", "Make its sizes positive."
+            )
         return lo, hi
 
     def _hull(self, domain: Domain) -> tuple[Array, Array]:

@@ -136,7 +136,9 @@ class Graph(Printable):
         point = as_expr(point, "The point")
         signs = [sign_of(difference(point, threshold)) for threshold in self.thresholds]
         if None in signs:
-            raise ProblemError(f"{show(point)} cannot be placed among the thresholds of {self.name}.")
+            raise ProblemError(
+                f"{show(point)} cannot be placed among the thresholds of {self.name}."
+            )
         value = self.values[2 * signs.count(1) + signs.count(0)].xreplace({self.variable: point})
         return value if isinstance(value, sp.Set) else sp.FiniteSet(value)
 

@@ -57,11 +57,15 @@ def lower(problem: Problem) -> Form:
     check_initial(form)
     if window and isinstance(problem.domain, Space):
         for _ in range(2):  # coefficients may grow beyond the window
-            pad = margin(form.equations, v, probe("interior", geometry), span[1] - span[0] if span else 1)
+            pad = margin(
+                form.equations, v, probe("interior", geometry), span[1] - span[0] if span else 1
+            )
             pad[list(periodic)] = 0
             ranges = zip(v.declared, window.lo - pad, window.hi + pad, strict=False)
             geometry = Geometry(Box(*ranges), {})
-        return replace(form, geometry=geometry, statements=form.statements + _far_field(form, geometry))
+        return replace(
+            form, geometry=geometry, statements=form.statements + _far_field(form, geometry)
+        )
     if geometry:
         check_boundary(form, geometry, probe)
     return form

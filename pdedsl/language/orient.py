@@ -42,7 +42,9 @@ def _leading(statement: Statement, v: Variables, probe: Probe) -> tuple[sp.Symbo
     jets = v.jets_in(*expr.expressions)
     if statement.region == "interior":
         timed = [jet for jet in jets if v.time_order(jet) and not v.space_order(jet)]
-        even = [jet for jet in jets if v.space_order(jet) and not any(n % 2 for n in v.jets[jet].orders)]
+        even = [
+            jet for jet in jets if v.space_order(jet) and not any(n % 2 for n in v.jets[jet].orders)
+        ]
         ranked = sorted(timed, key=v.time_order)[::-1] + sorted(even, key=v.space_order)[::-1]
         for jet in ranked:
             if sign := probe.sign(sensitivity(expr, jet)):

@@ -27,7 +27,9 @@ class Probe:
         self.points = self.normals = np.zeros((POINTS, 0))
         if geometry and isinstance(region, tuple):
             draws = [geometry.on(face, -(-POINTS // len(region)), rng) for face in region]
-            self.points, self.normals = (np.concatenate(c)[:POINTS] for c in zip(*draws, strict=True))
+            self.points, self.normals = (
+                np.concatenate(c)[:POINTS] for c in zip(*draws, strict=True)
+            )
         elif geometry:
             self.points = geometry.inside(POINTS, rng)
         columns = [*self.points.T, *([rng.uniform(*span, POINTS)] if span else [])]

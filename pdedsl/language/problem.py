@@ -50,7 +50,9 @@ class Problem(Printable):
         self.boundary = tuple(boundary) if isinstance(boundary, Iterable) else (boundary,)
         for item in self.boundary:
             if not isinstance(item, On | Periodic):
-                raise ProblemError(f"boundary holds {item!r}.", "Use On(where, ...) or Periodic(x).")
+                raise ProblemError(
+                    f"boundary holds {item!r}.", "Use On(where, ...) or Periodic(x)."
+                )
         self.parameters = self._read_parameters(_mapping(parameters, "parameters"))
         if tol is not None and not (isinstance(tol, int | float) and 0 < tol < 1):
             raise ProblemError(f"tol is {tol!r}.", "Give a relative error between 0 and 1.")
@@ -64,7 +66,9 @@ class Problem(Printable):
         return (self.domain.coordinates if self.domain else ()) + (self.time or ())[:1]
 
     def _read_parameters(self, given: Mapping[Any, Any]) -> dict[sp.Symbol, sp.Expr]:
-        values = {as_symbol(p, "A parameter"): as_expr(v, f"The value of {p}") for p, v in given.items()}
+        values = {
+            as_symbol(p, "A parameter"): as_expr(v, f"The value of {p}") for p, v in given.items()
+        }
         names = [symbol.name for symbol in (*self.coordinates, *values)]
         for name in names:
             if names.count(name) > 1:
@@ -72,7 +76,9 @@ class Problem(Printable):
                     f"{name} is declared twice as a coordinate or a parameter.", "Rename one."
                 )
         for _ in values:  # one parameter may be given in terms of others
-            values = {p: as_expr(v.xreplace(values), f"The value of {p}") for p, v in values.items()}
+            values = {
+                p: as_expr(v.xreplace(values), f"The value of {p}") for p, v in values.items()
+            }
         for p, value in values.items():
             if not value.is_number or value.is_extended_real is False:
                 raise ProblemError(f"The parameter {p} is {show(value)}.", "Give a real number.")
@@ -94,7 +100,11 @@ class Problem(Printable):
                     f"{self.coordinates} of the domain and the time.",
                     "Use the same symbols, with the same assumptions, in both places.",
                 )
-        if not unknowns or len({u.name for u in unknowns}) != len(unknowns) or len(unknowns) != len(self.equations):
+        if (
+            not unknowns
+            or len({u.name for u in unknowns}) != len(unknowns)
+            or len(unknowns) != len(self.equations)
+        ):
             raise ProblemError(
                 f"There are {len(self.equations)} equations for the unknowns {unknowns}.",
                 "Give one equation for each unknown. Conditions go in initial and boundary.",
@@ -122,7 +132,9 @@ class Problem(Printable):
         if self.time:
             lines.append(words("for") + show_range(self.time, latex))
             start = words("at") + " = ".join(show(part, latex) for part in self.time[:2])
-            lines += [f"{show(k, latex)} = {show(v, latex)}{start}" for k, v in self.initial.items()]
+            lines += [
+                f"{show(k, latex)} = {show(v, latex)}{start}" for k, v in self.initial.items()
+            ]
         lines += [item.render(latex, names) for item in self.boundary]
         lines += [graph.render(latex, name) for graph, name in names.items()]
         lines += [f"{show(p, latex)} = {show(v, latex)}" for p, v in self.parameters.items()]

@@ -51,7 +51,9 @@ class _Soap:
 class Descent:
     def __init__(self, weights: Iterable[Tensor], settings: Adam | SOAP) -> None:
         self.weights, self.settings = list(weights), settings
-        self.adam = torch.optim.Adam(self.weights, fused=True) if isinstance(settings, Adam) else None
+        self.adam = (
+            torch.optim.Adam(self.weights, fused=True) if isinstance(settings, Adam) else None
+        )
         self.soap = [_Soap(w, settings) for w in self.weights] if isinstance(settings, SOAP) else []
 
     def step(self, objective: Objective, progress: float) -> float:

@@ -75,5 +75,7 @@ def _outputs(plan: Plan, field: Field, points: Tensor) -> Tensor:
 
 def _steeper(part: Part) -> Part:
     uses = part.block.uses if part.block else ()
-    values = [k * (1 if use.kind == "shift" else 4) for k, use in zip(part.knobs, uses, strict=False)]
+    values = [
+        k * (1 if use.kind == "shift" else 4) for k, use in zip(part.knobs, uses, strict=False)
+    ]
     return replace(part, knobs=[*values, *part.knobs[len(uses) :]])

@@ -66,7 +66,11 @@ class Features(BaseModel):
     @property
     def waves(self) -> list[float]:
         """For each feature, how fast the first layer should vary with it."""
-        own = [axis.waves / (pi if axis.periodic else 1) for axis in self.axes for _ in range(axis.width)]
+        own = [
+            axis.waves / (pi if axis.periodic else 1)
+            for axis in self.axes
+            for _ in range(axis.width)
+        ]
         return [max(waves, 1.0) for waves in own] + [1.0] * len(self.spheres)
 
     def jets(self, coordinates: Sequence[Tensor], plan: JetPlan) -> Tensor:

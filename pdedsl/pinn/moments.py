@@ -39,5 +39,8 @@ def _slowest(turns: tuple[float, ...], count: int) -> np.ndarray:
             found[mode] = None
             for axis in np.flatnonzero(turns):
                 higher = tuple(n + (i == axis) for i, n in enumerate(mode))
-                heappush(queue, (sum((n / t) ** 2 for n, t in zip(higher, turns, strict=True) if n), higher))
+                heappush(
+                    queue,
+                    (sum((n / t) ** 2 for n, t in zip(higher, turns, strict=True) if n), higher),
+                )
     return np.array(list(found), dtype=int).reshape(-1, len(turns))

@@ -182,5 +182,7 @@ def rebuild(network: Network, blueprint: Blueprint, rng: torch.Generator) -> Net
         rows, columns = old.shape
         new[:rows] = 0
         new[:rows, : columns - 1], new[:rows, -1] = old[:, :-1], old[:, -1]
-    new *= (new.new_tensor(network.blueprint.amplitudes) / new.new_tensor(blueprint.amplitudes))[:, None]
+    new *= (new.new_tensor(network.blueprint.amplitudes) / new.new_tensor(blueprint.amplitudes))[
+        :, None
+    ]
     return wider

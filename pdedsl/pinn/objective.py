@@ -78,7 +78,10 @@ class Objective:
             if not self.emphasis:
                 return Bound(self.bind(part, batch), None)
             tests = test_functions(part.sampler.place, batch, self.turns)
-            return Bound(self.bind(part, batch), (self.emphasis if part is self.parts[0] else self.emphasis * EDGE) * tests)
+            return Bound(
+                self.bind(part, batch),
+                (self.emphasis if part is self.parts[0] else self.emphasis * EDGE) * tests,
+            )
 
         return list(map(bound, self.parts, batches))
 
@@ -99,7 +102,9 @@ class Objective:
     def linearize(self, bound: Sequence[Bound]) -> tuple[Tensor, Tensor]:
         """The residual and its Jacobian. Points are independent, so one backward pass serves all."""
         tapes: list[Tape] = [[] for _ in bound]
-        taped = [(b, row, tape) for b, tape in zip(bound, tapes, strict=True) for row in b.rows(tape)]
+        taped = [
+            (b, row, tape) for b, tape in zip(bound, tapes, strict=True) for row in b.rows(tape)
+        ]
         pieces = [b.with_means(row.detach()) for b, row, _ in taped]
         residual = torch.cat([x for piece in pieces for x in piece])
         sizes = [weight.numel() for weight in self.network.parameters()]

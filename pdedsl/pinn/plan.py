@@ -89,7 +89,9 @@ class Plan:
 
     def features(self, span: Span | None, scaled: bool = True) -> Features:
         axes = []
-        for n, ((lo, hi), turn) in enumerate(zip(self._ranges(span), self.turns(span), strict=True)):
+        for n, ((lo, hi), turn) in enumerate(
+            zip(self._ranges(span), self.turns(span), strict=True)
+        ):
             periodic = n in self.form.periodic
             # Rough initial data smooth out fast, so time needs a finer scale at its start.
             first = span and n == len(self.waves) - 1 and span[0] == (self.form.span or span)[0]
@@ -112,7 +114,15 @@ class Plan:
             steps = FIRST_CYCLE * 2**index
             sharpness, weight = 10, 2
         points, steps = settings.sampler.points or points, settings.schedule.steps or steps
-        return Stage(index, shape, points, steps, sharpness, weight, rung(EMPHASIS, index) * self.second_order)
+        return Stage(
+            index,
+            shape,
+            points,
+            steps,
+            sharpness,
+            weight,
+            rung(EMPHASIS, index) * self.second_order,
+        )
 
     def gridded(self, shape: MLP | Separable) -> bool:
         sampler = self.settings.sampler
@@ -164,7 +174,9 @@ class Plan:
         if not (initial and self.form.span):
             return None
         lower = self.compiled.side == "lower"
-        return read_start(self.blocks[index], batch, initial[0], self.form.span[0], self.units, lower)
+        return read_start(
+            self.blocks[index], batch, initial[0], self.form.span[0], self.units, lower
+        )
 
     def _network(self) -> MLP | Separable | None:
         """None stands for a small MLP that grows."""

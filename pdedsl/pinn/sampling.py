@@ -130,7 +130,9 @@ class Scattered:
     Weights undo the preference, so the loss stays the plain mean square, with less noise.
     """
 
-    def __init__(self, place: Place, adaptive: bool, fixed: int | None, rng: np.random.Generator) -> None:
+    def __init__(
+        self, place: Place, adaptive: bool, fixed: int | None, rng: np.random.Generator
+    ) -> None:
         self.place, self.rng, self.fixed = place, rng, fixed
         self.adaptive = adaptive and place.dimension > 0 and not fixed
         self.pool = place.uniform(fixed, rng) if fixed else None
@@ -159,7 +161,9 @@ class Scattered:
 class Gridded:
     """A fresh stratified tensor grid on a box, denser along each axis where the residual is."""
 
-    def __init__(self, place: Place, shares: list[float], adaptive: bool, rng: np.random.Generator) -> None:
+    def __init__(
+        self, place: Place, shares: list[float], adaptive: bool, rng: np.random.Generator
+    ) -> None:
         self.place, self.shares, self.adaptive, self.rng = place, shares, adaptive, rng
         self.ranges = place.ranges.T
         self.chances = [np.full(BINS, 1 / BINS) for _ in self.ranges]
@@ -184,7 +188,9 @@ class Gridded:
 
     def _grid(self, counts: list[int], chances: list[Array]) -> Batch:
         columns, weight = [], np.ones(())
-        for axis, ((lo, hi), n, chance) in enumerate(zip(self.ranges, counts, chances, strict=True)):
+        for axis, ((lo, hi), n, chance) in enumerate(
+            zip(self.ranges, counts, chances, strict=True)
+        ):
             n = n if lo < hi else 1
             marks = (np.arange(n) + self.rng.random(n)) / n
             share = np.interp(marks, np.r_[0, np.cumsum(chance)], np.linspace(0, 1, BINS + 1))

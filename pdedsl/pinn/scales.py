@@ -79,6 +79,8 @@ def _responses(program: Program, batch: Batch, jets: Sequence[Tensor]) -> Array:
     table = np.zeros((len(values), len(jets)))
     for row, value in zip(table, values, strict=True):
         if value.requires_grad:
-            slopes = torch.autograd.grad(value, jets, torch.ones_like(value), True, materialize_grads=True)
+            slopes = torch.autograd.grad(
+                value, jets, torch.ones_like(value), True, materialize_grads=True
+            )
             row[:] = [rms(slope) for slope in slopes]
     return table

@@ -17,7 +17,7 @@ CHECK_EVERY = 5
 PATIENCE = 4  # checks
 PROGRESS = 0.75  # the loss must fall to this share within them
 SETBACKS = 3
-MEMORIES = (.3, .7)
+MEMORIES = (0.3, 0.7)
 PAT = (4, 2)
 KEEP = False
 HELD = 4
@@ -82,12 +82,15 @@ class Runner:
                     best = parameters_to_vector(weights).detach()
                 lows.append(min(lows[-1], loss))
                 level = len(lows) > PAT[phase] and lows[-1] > PROGRESS * lows[-1 - PAT[phase]]
-                if (level or stage.steps - step <= 10 * (len(MEMORIES) - 1 - phase)) and phase + 1 < len(MEMORIES):
+                if (
+                    level or stage.steps - step <= 10 * (len(MEMORIES) - 1 - phase)
+                ) and phase + 1 < len(MEMORIES):
                     phase, level, lows = phase + 1, False, lows[-1:]
                 if adaptive and (level or lows[-1] < self.enough / 4**stage.index):
                     break
         finally:
-            if KEEP: vector_to_parameters(best, weights)
+            if KEEP:
+                vector_to_parameters(best, weights)
 
     def _cycle(self, window: Window, stage: Stage, objective: Objective) -> None:
         """One rise and fall of the learning rate, hurried or drawn out to end with the budget."""
@@ -104,7 +107,10 @@ class Runner:
         if not fixed and stage.index and seconds < 2.5 * stage.steps * budget.mean_pace:
             steps = share * budget.steps_left
         began, step = budget.elapsed, 0
-        while not budget.spent and (progress := max(step / steps, (budget.elapsed - began) / seconds)) < 1:
+        while (
+            not budget.spent
+            and (progress := max(step / steps, (budget.elapsed - began) / seconds)) < 1
+        ):
             before = parameters_to_vector(weights).detach() if step % 10 == 0 else None
             if self._step(window, objective, progress):
                 good, failures = good if before is None else before, 0

@@ -11,13 +11,12 @@ from pdedsl.pinn.estimate import Change, compare
 from pdedsl.pinn.field import Field
 from pdedsl.pinn.networks import Network
 from pdedsl.pinn.objective import Objective
-from pdedsl.pinn.plan import WIDTHS, WINDOW_TURNS, Plan, Span, Stage
+from pdedsl.pinn.plan import WINDOW_TURNS, Plan, Span, Stage
 from pdedsl.pinn.settings import MOST_WINDOWS
 from pdedsl.pinn.stages import NotFiniteError, Runner
 from pdedsl.pinn.window import Window
 from pdedsl.report import Progress, Reason, Report, Watcher
 
-import os
 DEBUG = None
 SAFETY = 2.0
 STALL_STAGES = 3
@@ -72,7 +71,8 @@ class Trainer:
             self.kept, self.estimate = new, self._judge(change)
             self.budget.reserve = max(self.budget.reserve, 2 * (self.budget.elapsed - began))
             self.history.append(self._progress(objectives[-1], change.residual**2))
-            if DEBUG: DEBUG(self, change)
+            if DEBUG:
+                DEBUG(self, change)
             if self.stage + 1 >= len(schedule.k or ()):
                 if self.estimate <= self.tol:
                     return "tolerance"

@@ -67,7 +67,9 @@ class Window:
         late = self.plan.place("interior", ((start + 2 * end) / 3, end))
         channels = self._in_time([2] * self.plan.unknowns)[1::2]
         rates = self.network.jets(late.uniform(GAUGE_POINTS, self.rng).coordinates, channels)
-        return float((np.array([rms(rate) for rate in rates]) / self.units.sizes).max() * (end - start))
+        return float(
+            (np.array([rms(rate) for rate in rates]) / self.units.sizes).max() * (end - start)
+        )
 
     def grow(self, stage: Stage) -> None:
         if not self.plan.network:
@@ -93,11 +95,15 @@ class Window:
         jets = self.network.jets(batch.coordinates, block.channels)
         gauge = Gauge(block, batch, jets, self.units)
         if values := settings.schedule.k:
-            knobs = [continuation.rung(values, stage.index)] * len(block.uses) + [0] * len(block.uses)
+            knobs = [continuation.rung(values, stage.index)] * len(block.uses) + [0] * len(
+                block.uses
+            )
         else:
             arguments = block.arguments(*batch.coordinates, *batch.normals, *jets)
             start = self.plan.starts[index]
-            knobs = continuation.knobs(gauge, self.units, stage.index, stage.sharpness, start, arguments)
+            knobs = continuation.knobs(
+                gauge, self.units, stage.index, stage.sharpness, start, arguments
+            )
         weights = (stage.condition_weight if index else 1) / gauge.row_sizes(self.units)
         weights = weights if settings.balanced else np.ones_like(weights)
         tensors: list[Tensor] = list(self.plan.like.new_tensor(knobs))
@@ -125,4 +131,6 @@ class Window:
     def _in_time(self, counts: Sequence[int]) -> list[Channel]:
         """So many time derivatives of each unknown, from the value on."""
         space = (0,) * (len(self.plan.waves) - 1)
-        return [Channel(u, partial((*space, n))) for u, count in enumerate(counts) for n in range(count)]
+        return [
+            Channel(u, partial((*space, n))) for u, count in enumerate(counts) for n in range(count)
+        ]

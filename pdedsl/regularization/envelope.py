@@ -65,7 +65,9 @@ def _lower(f: Graph, sign: int, k: sp.Expr) -> sp.Expr:
     """sign times the lower envelope of sign * f."""
     s = f.variable
     floors = {
-        at: sign * bounds(value)[sign < 0] for at, value in enumerate(f.values) if value is not sp.EmptySet
+        at: sign * bounds(value)[sign < 0]
+        for at, value in enumerate(f.values)
+        if value is not sp.EmptySet
     }
     cones: list[_Cone] = []
     finite = sp.true
@@ -108,12 +110,16 @@ def _on_cell(
     s, lo, hi = cell
     candidates = [] if floor is None else [floor]
     candidates += [c.height + k * abs(s - c.apex) for c in cones if c.position == position]
-    gentle = floor is not None and not floor.diff(s).has(s) and (k - abs(floor.diff(s))).is_nonnegative
+    gentle = (
+        floor is not None and not floor.diff(s).has(s) and (k - abs(floor.diff(s))).is_nonnegative
+    )
     for side, end in ((1, lo), (-1, hi)):
         # All cones on one side are parallel here, so only the lowest counts.
         beyond = [c for c in cones if side * (position - c.position) > 0]
         if gentle and floor is not None and end.is_finite:
-            beyond = [c for c in beyond if sign_of(c.height - floor.xreplace({s: end})) not in (0, 1)]
+            beyond = [
+                c for c in beyond if sign_of(c.height - floor.xreplace({s: end})) not in (0, 1)
+            ]
         if beyond:
             offsets = [c.height - side * k * c.apex for c in beyond]
             candidates.append(sign * _extreme(offsets, sign) + side * k * s)
@@ -142,7 +148,9 @@ def _bounded_far(
     """The condition under which floor + k|s| stays bounded below towards an infinite end."""
     outward = 1 if end > 0 else -1
     linear = not floor.diff(s).has(s)
-    growth = outward * floor.diff(s) if linear else _least_limit(floor / (outward * s), s, end, -outward)
+    growth = (
+        outward * floor.diff(s) if linear else _least_limit(floor / (outward * s), s, end, -outward)
+    )
     if (k + growth).is_extended_negative:
         raise _UnboundedError(f"the graph is steeper than k as {show(s)} -> {end}")
     if (k + growth).is_zero and not linear:  # a cone with its apex at infinity
@@ -151,7 +159,9 @@ def _bounded_far(
     return k + growth >= 0
 
 
-def _tangencies(floor: sp.Expr, s: sp.Symbol, k: sp.Expr, lo: sp.Expr, hi: sp.Expr) -> list[sp.Expr]:
+def _tangencies(
+    floor: sp.Expr, s: sp.Symbol, k: sp.Expr, lo: sp.Expr, hi: sp.Expr
+) -> list[sp.Expr]:
     """Points of the cell that include every one where the slope is k or -k."""
     slope = floor.diff(s)
     if not slope.has(s):
@@ -164,7 +174,10 @@ def _tangencies(floor: sp.Expr, s: sp.Symbol, k: sp.Expr, lo: sp.Expr, hi: sp.Ex
     inside = [(p - lo).is_extended_positive and (hi - p).is_extended_positive for p in points]
     if roots is None or (singular and None in inside):
         return [Tangency.of(floor, s, lo, hi, k)]
-    clipped = [(p if known else sp.Max(lo, sp.Min(hi, p)), known) for p, known in zip(points, inside, strict=True)]
+    clipped = [
+        (p if known else sp.Max(lo, sp.Min(hi, p)), known)
+        for p, known in zip(points, inside, strict=True)
+    ]
     return [point for point, known in clipped if known is not False]
 
 

@@ -82,7 +82,9 @@ def regularize(statement: Statement, v: Variables, shifted: bool, side: Side) ->
         stairs = [(at - offset, height) for at, height in rising if height != 0]
         _merge(staircases, _Staircase(core, stairs, part.lo - offset, part.hi - offset))
 
-    limits.require_at_most(len(staircases), limits.INDEPENDENT_GRAPHS, "graphs of different arguments")
+    limits.require_at_most(
+        len(staircases), limits.INDEPENDENT_GRAPHS, "graphs of different arguments"
+    )
     shift: Callable[[sp.Expr], sp.Expr] = lambda level: residual + level  # noqa: E731
     for staircase in staircases:
         shift = _shift(shift, staircase, slope("shift", staircase.argument).k)
@@ -94,7 +96,9 @@ def substitute(expr: sp.Basic, s: sp.Symbol, argument: sp.Expr) -> sp.Basic:
     if expr == s or not expr.has(s):
         return argument if expr == s else expr
     args = [substitute(arg, s, argument) for arg in expr.args]
-    return expr.func(*args, evaluate=False) if isinstance(expr, sp.Min | sp.Max) else expr.func(*args)
+    return (
+        expr.func(*args, evaluate=False) if isinstance(expr, sp.Min | sp.Max) else expr.func(*args)
+    )
 
 
 def _low(*args: sp.Expr) -> sp.Expr:

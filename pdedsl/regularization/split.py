@@ -115,7 +115,9 @@ def _oddities(term: Term, steps: list[tuple[sp.Expr, sp.Expr]]) -> Graph | None:
         ends = [level + factor * (end - base) for end in (lo, hi)]
         if at % 2:
             filled = bounds(hull(left, right))
-            odd |= bool(difference(lo, filled[0]).is_negative or difference(hi, filled[1]).is_positive)
+            odd |= bool(
+                difference(lo, filled[0]).is_negative or difference(hi, filled[1]).is_positive
+            )
             level += heights.get(threshold, 0)
         else:
             odd |= lo != hi

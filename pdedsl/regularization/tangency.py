@@ -28,7 +28,9 @@ class Tangency(sp.Function):
     def of(cls, piece: sp.Expr, s: sp.Symbol, lo: sp.Expr, hi: sp.Expr, k: sp.Expr) -> sp.Expr:
         parameters = ordered(piece.free_symbols - {s})
         bound = {a: sp.Symbol(f"y{n}", real=True) for n, a in enumerate((s, *parameters))}
-        return cls(sp.Lambda(tuple(bound.values()), piece.xreplace(bound)), lo, hi, k, s, *parameters)
+        return cls(
+            sp.Lambda(tuple(bound.values()), piece.xreplace(bound)), lo, hi, k, s, *parameters
+        )
 
     @classmethod
     def eval(cls, piece: sp.Lambda, *arguments: sp.Expr) -> sp.Expr | None:
@@ -41,7 +43,9 @@ class Tangency(sp.Function):
         return cls._imp_(_numeric(piece), *arguments)
 
     @staticmethod
-    def _imp_(piece: Callable[..., Any], lo: Any, hi: Any, k: Any, s: Any, *parameters: Any) -> Array:
+    def _imp_(
+        piece: Callable[..., Any], lo: Any, hi: Any, k: Any, s: Any, *parameters: Any
+    ) -> Array:
         """What `lambdify` calls."""
         s, *rest = np.broadcast_arrays(s, lo, hi, k, *parameters)
         cases, case = np.unique(np.stack(rest, -1).reshape(s.size, -1), axis=0, return_inverse=True)
@@ -49,7 +53,9 @@ class Tangency(sp.Function):
         with np.errstate(all="ignore"):
             for index, (a, b, slope, *values) in enumerate(cases):
                 chosen = case.ravel() == index
-                apex[chosen] = _best(lambda y, p=values: piece(y, *p), a, b, slope, s.ravel()[chosen])  # type: ignore[misc]
+                apex[chosen] = _best(
+                    lambda y, p=values: piece(y, *p), a, b, slope, s.ravel()[chosen]
+                )  # type: ignore[misc]
         return apex.reshape(s.shape)
 
     def _eval_derivative(self, _: sp.Symbol) -> sp.Expr:

@@ -26,7 +26,9 @@ def plot_graphs(compiled: CompiledProblem, slopes: tuple[float, ...] = ()) -> Fi
     fixed = dict.fromkeys([*form.variables.jets, *form.variables.normals], 1.0)
     fixed |= dict(zip(form.variables.coordinates, middle, strict=True))
     figure = Figure((5, 3.4 * len(pairs)), layout="constrained")
-    for plot, (term, f_k) in zip(figure.subplots(len(pairs), squeeze=False).flat, pairs, strict=True):
+    for plot, (term, f_k) in zip(
+        figure.subplots(len(pairs), squeeze=False).flat, pairs, strict=True
+    ):
         _draw(plot, term, f_k, fixed, slopes)
     return figure
 

@@ -44,7 +44,11 @@ def plot_solution(solution: Solution) -> Figure:
     fixed = {}
     if form.window and len(ranges) > 2:  # a slice through the middle, or else through the domain
         middle = (form.window.lo + form.window.hi)[None] / 2
-        middle = middle if form.window.contains(middle)[0] else form.window.inside(1, np.random.default_rng(0))
+        middle = (
+            middle
+            if form.window.contains(middle)[0]
+            else form.window.inside(1, np.random.default_rng(0))
+        )
         fixed = dict(zip(names[2:], middle[0, 2:], strict=False))
     time = {names[-1]: np.linspace(*form.span, PIXELS)} if form.span else {}
     draw, size = _layout(len(axes), bool(time))
@@ -112,13 +116,19 @@ def _aspect(axes: Mapping[str, Array]) -> float:
     return 1.0 if 1 / 4 < width / height < 4 else width / height
 
 
-def _images(plots: Sequence[Axes], frames: Sequence[Array], axes: Mapping[str, Array]) -> ScalarMappable:
+def _images(
+    plots: Sequence[Axes], frames: Sequence[Array], axes: Mapping[str, Array]
+) -> ScalarMappable:
     """Frames on one colour scale. It is centred on zero if they take both signs in earnest."""
     known = np.concatenate([frame[np.isfinite(frame)] for frame in frames])
     lo, hi = (known.min(), known.max()) if len(known) else (0.0, 1.0)
     signed, top = min(-lo, hi) > 0.1 * max(-lo, hi), max(-lo, hi)
-    colours = ScalarMappable(Normalize(-top, top) if signed else Normalize(lo, hi), "RdBu_r" if signed else "viridis")
+    colours = ScalarMappable(
+        Normalize(-top, top) if signed else Normalize(lo, hi), "RdBu_r" if signed else "viridis"
+    )
     for plot, frame in zip(plots, frames, strict=True):
-        plot.pcolormesh(*axes.values(), frame, norm=colours.norm, cmap=colours.cmap, rasterized=True)
+        plot.pcolormesh(
+            *axes.values(), frame, norm=colours.norm, cmap=colours.cmap, rasterized=True
+        )
         plot.set(**dict(zip(("xlabel", "ylabel"), map(label, axes), strict=True)))
     return colours

@@ -17,9 +17,7 @@ def problem_to_json(problem: Problem) -> dict[str, Any]:
         return [many(item) if isinstance(item, tuple) else write(item) for item in items]
 
     def inclusion(item: Inclusion) -> list[Tree]:
-        return [
-            [write(side.single), *map(term, side.terms)] for side in (item.lhs, item.rhs)
-        ]
+        return [[write(side.single), *map(term, side.terms)] for side in (item.lhs, item.rhs)]
 
     def term(item: Term) -> list[Tree]:
         return [write(item.coefficient), graphs.index(item.graph), write(item.argument)]
@@ -58,7 +56,9 @@ def problem_from_json(data: dict[str, Any]) -> Problem:
         return [read(tree) for tree in trees]
 
     def inclusion(sides: list[Tree]) -> Inclusion:
-        return Inclusion(*(SetExpr(read(single), tuple(map(term, rest))) for single, *rest in sides))
+        return Inclusion(
+            *(SetExpr(read(single), tuple(map(term, rest))) for single, *rest in sides)
+        )
 
     def term(tree: Tree) -> Term:
         return Term(read(tree[0]), graphs[tree[1]], read(tree[2]))

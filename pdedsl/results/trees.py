@@ -59,7 +59,9 @@ class Writer:
 class Reader:
     def __init__(self, symbols: list[dict[str, Any]]) -> None:
         self._symbols = [
-            (sp.Dummy if entry["dummy"] else sp.Symbol)(str(entry["name"]), **_facts(entry["facts"]))
+            (sp.Dummy if entry["dummy"] else sp.Symbol)(
+                str(entry["name"]), **_facts(entry["facts"])
+            )
             for entry in symbols
         ]
 
