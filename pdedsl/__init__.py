@@ -19,6 +19,7 @@ _EXPORTS = {
     "compiler.compile": "compile_problem",
     "pinn.settings": "MLP SOAP Adam LevenbergMarquardt Sampler Schedule Separable Settings",
     "results.solution": "Solution load",
+    "problem_file": "read_problem",
     "solver": "solve",
 }
 _HOME = {name: module for module, names in _EXPORTS.items() for name in names.split()}

@@ -1,0 +1,45 @@
+"""Error, error estimate and time with default settings, as a table."""
+
+import resource
+from statistics import median
+from time import perf_counter
+from typing import Annotated
+
+import typer
+
+from benchmarks.cases import case, expand
+from pdedsl import solve
+
+
+def main(
+    names: Annotated[list[str], typer.Argument(help="Problems, or A, B, catalogue, unseen.")],
+    seconds: float = 60,
+    tol: float | None = None,
+    seeds: int = 3,
+    first_seed: int = 0,
+    method: str = "pinn",
+    length: float = 1,
+    amplitude: float = 1,
+):
+    print("| Problem | Worst error | Median error | Estimate / error | Converged | Median s |")
+    print("|---|---|---|---|---|---|")
+    for name in expand(names):
+        known = case(name)
+        problem = known.restated(length, amplitude) if length * amplitude != 1 else known.problem
+        runs = []
+        for seed in range(first_seed, first_seed + seeds):
+            began = perf_counter()
+            solution = solve(problem, tol, seconds, seed=seed, method=method)
+            took, error = perf_counter() - began, known.error(solution, length, amplitude)
+            runs.append((error, solution.error_estimate / error, solution.converged, took))
+        errors, ratios, converged, times = zip(*runs, strict=True)
+        print(
+            f"| {name} | {max(errors):.1e} | {median(errors):.1e} | {min(ratios):.2g} to "
+            f"{max(ratios):.2g} | {sum(converged)} of {seeds} | {median(times):.1f} |",
+            flush=True,
+        )
+    print(f"\nPeak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20:.2f} GB")
+
+
+if __name__ == "__main__":
+    typer.run(main)
