@@ -31,7 +31,9 @@ def dead_core_at(x, k):
         return 1 / k + np.tanh(q * joint) * (s - joint) / q + (s - joint) ** 2 / 2
 
     joint = brentq(lambda a: parabola(1, a) - 1 / 8, 0, 1)
-    return np.where(abs(x) < joint, np.cosh(q * x) / np.cosh(q * joint) / k, parabola(abs(x), joint))
+    return np.where(
+        abs(x) < joint, np.cosh(q * x) / np.cosh(q * joint) / k, parabola(abs(x), joint)
+    )
 
 
 def extinction(x, t):

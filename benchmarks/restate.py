@@ -21,7 +21,8 @@ def restate(problem, length=1.0, amplitude=1.0):
 
     def expr(e):
         derivatives = {
-            d: plain[d.expr].diff(*map(new.get, d.variables)) * sp.prod(map(stretch.get, d.variables))
+            d: plain[d.expr].diff(*map(new.get, d.variables))
+            * sp.prod(map(stretch.get, d.variables))
             for d in e.atoms(sp.Derivative)
         }
         return e.xreplace(plain | derivatives)

@@ -13,6 +13,7 @@ _EXPORTS = {
     "language.domains": "Ball Box On Periodic Space",
     "language.graph": "Graph subdifferential",
     "language.operators": "div dn grad laplacian",
+    "language.parameters": "Data Fit Span",
     "language.problem": "Problem",
     "language.terms": "Inclusion",
     "regularization.envelope": "pasch_hausdorff",

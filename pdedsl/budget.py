@@ -3,18 +3,20 @@
 from math import inf
 from time import perf_counter
 
+from pdedsl import ranks
+
 
 class Budget:
     def __init__(self, seconds: float | None, steps: int | None) -> None:
         self.began = perf_counter()
-        self.seconds, self.limit = seconds or inf, steps or inf
+        self.seconds, self.limit = inf if seconds is None else seconds, steps or inf
         self.steps = 0
         self.reserve = 0.0  # seconds for the work that follows the last step
         self.pace = 0.0  # seconds for one of the slower recent steps
 
     @property
     def elapsed(self) -> float:
-        return perf_counter() - self.began
+        return ranks.first(perf_counter() - self.began)
 
     @property
     def seconds_left(self) -> float:
@@ -32,7 +34,3 @@ class Budget:
         """Record a step that began at this `elapsed` time."""
         self.steps += 1
         self.pace = max(self.elapsed - began, 0.9 * self.pace)
-
-    @property
-    def mean_pace(self) -> float:
-        return self.elapsed / max(self.steps, 1)

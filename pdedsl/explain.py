@@ -6,7 +6,7 @@ from textwrap import indent
 import sympy as sp
 
 from pdedsl.compiler.compile import Block, CompiledProblem
-from pdedsl.language.form import Statement
+from pdedsl.language.form import Observed, Statement
 from pdedsl.language.printing import show
 from pdedsl.language.terms import SetExpr, Term
 from pdedsl.regularization.residuals import regularize
@@ -56,4 +56,6 @@ def _residuals(block: Block) -> str:
 def _where(region: object) -> str:
     if isinstance(region, tuple):
         return f"  on {', '.join(map(str, region))}"
+    if isinstance(region, Observed):
+        return f"  at {len(region.values)} points"
     return "  at the start" if region == "initial" else ""

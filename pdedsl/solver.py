@@ -1,38 +1,27 @@
-"""`solve`: compile, plan, train, and wrap the result."""
+"""`solve`: compile, run an engine, and wrap the result."""
 
+from math import inf
 from os import PathLike
 from pathlib import Path
-from typing import Annotated, Literal
 
+import numpy as np
 import torch
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from pdedsl import ranks
 from pdedsl.budget import Budget
-from pdedsl.compiler.compile import compile_problem
+from pdedsl.compiler.compile import CompiledProblem, compile_problem
 from pdedsl.errors import ProblemError
+from pdedsl.field import Field
+from pdedsl.grid.engine import Grid
 from pdedsl.language.problem import Problem
 from pdedsl.pinn.plan import Plan
 from pdedsl.pinn.settings import Settings
-from pdedsl.pinn.trainer import Trainer
-from pdedsl.report import Branch, Watcher
-from pdedsl.results import storage
-from pdedsl.results.problems import problem_to_json
+from pdedsl.pinn.trainer import State, Trainer
+from pdedsl.referee import SHARE, Findings, Referee
+from pdedsl.report import AIM, Branch, Method, Progress, Reason, Report, Watcher
+from pdedsl.request import Request
+from pdedsl.results.run import Run
 from pdedsl.results.solution import Solution
-
-TOLERANCE = 1e-3
-
-Method = Literal["pinn"]
-
-
-class _Request(BaseModel):
-    model_config = ConfigDict(allow_inf_nan=False)
-    tol: Annotated[float, Field(gt=0, lt=1)] | None
-    seconds: Annotated[float, Field(gt=0)] | None
-    steps: Annotated[int, Field(gt=0)] | None
-    seed: Annotated[int, Field(ge=0)]
-    method: Method
-    branch: Branch
-    settings: Settings
 
 
 def solve(
@@ -47,50 +36,118 @@ def solve(
     out: str | PathLike[str] | None = None,
     *,
     settings: Settings | None = None,
+    start: Solution | None = None,
+    resume: bool = False,
     overwrite: bool = False,
     progress: Watcher | None = None,
 ) -> Solution:
     """Solve until the estimated relative L2 error is `tol`, progress stalls or the budget ends.
 
     `tol` defaults to the problem's own, or else 1e-3. `seconds` bounds the whole call.
-    The solution is saved in the folder `out`. `progress` is called after each step.
+    Checkpoints and the solution go into the folder `out`, and `resume` goes on from there.
+    `start` is an earlier solution to begin with. `progress` is called after each step.
     """
-    try:
-        asked = _Request(
-            tol=tol, seconds=seconds, steps=steps, seed=seed, method=method, branch=branch,
-            settings=settings or Settings(),
-        )  # fmt: skip
-    except ValidationError as error:
-        fault = error.errors()[0]
-        raise ProblemError(f"{fault['loc'][0]} is {fault['input']!r}. {fault['msg']}.") from None
+    ranks.join()
+    asked = Request.of(
+        problem,
+        tol=tol,
+        seconds=seconds,
+        steps=steps,
+        seed=seed,
+        method=method,
+        branch=branch,
+        settings=settings,
+    )
     budget = Budget(asked.seconds, asked.steps)
     with torch.inference_mode(False), torch.enable_grad():
-        plan = prepare(problem, branch, device, asked.settings)
-        if out is not None:
-            problem_to_json(problem)
-            storage.claim(Path(out), overwrite)
-        trainer = Trainer(plan, budget, asked.tol or problem.tol or TOLERANCE, asked.seed, progress)
-        solution = Solution(problem, *trainer.train())
-    if out is not None:
-        solution.save(out, overwrite)
-    return solution
+        compiled = compile_for(problem, branch)
+        earlier = start and _field_of(start, compiled)
+        engine = (
+            Grid(compiled, budget)
+            if method == "grid"
+            else Plan(compiled, asked.settings, choose_device(device), earlier)
+        )
+        run = Run(None if out is None else Path(out), problem, asked, resume, overwrite)
+        if finished := run.finished():
+            return finished
+        if isinstance(engine, Grid):
+            field, report = _refine(engine, asked.tol, earlier, progress)
+        else:
+            field, report = _train(problem, engine, budget, run, progress)
+    chosen = branch if compiled.one_sided and not (start and not problem.time) else None
+    return run.finish(Solution(problem, field, report.model_copy(update={"branch": chosen})))
 
 
-def prepare(
-    problem: Problem,
-    branch: Branch = "maximal",
-    device: str | torch.device = "auto",
-    settings: Settings | None = None,
-) -> Plan:
-    """All that comes before the first step."""
-    compiled = compile_problem(problem, "lower" if branch == "maximal" else "upper")
-    return Plan(compiled, settings or Settings(), _device(device))
+def compile_for(problem: Problem, branch: Branch) -> CompiledProblem:
+    return compile_problem(problem, "lower" if branch == "maximal" else "upper")
 
 
-def _device(name: str | torch.device) -> torch.device:
+def choose_device(name: str | torch.device) -> torch.device:
+    count = torch.cuda.device_count()
     if name == "auto":
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    present = ["cpu", *(f"cuda:{n}" for n in range(torch.cuda.device_count()))]
-    if str(name) not in present and not (str(name) == "cuda" and len(present) > 1):
+        return torch.device(f"cuda:{ranks.rank() % count}" if count else "cpu")
+    present = ["cpu", *(f"cuda:{n}" for n in range(count))]
+    if str(name) not in present and not (str(name) == "cuda" and count):
         raise ProblemError(f"There is no device {name!r}.", f"Choose auto or one of {present}.")
     return torch.device(name)
+
+
+def _field_of(start: Solution, compiled: CompiledProblem) -> Field:
+    theirs = start.compiled if isinstance(start, Solution) else None
+    names = compiled.unknowns, compiled.coordinates
+    if not theirs or (theirs.unknowns, theirs.coordinates) != names:
+        raise ProblemError(
+            f"start is no solution for {', '.join(names[0])} in {', '.join(names[1])}.",
+            "Give a solution with the same unknowns and coordinates.",
+        )
+    return start.field
+
+
+def _train(
+    problem: Problem, plan: Plan, budget: Budget, run: Run, watcher: Watcher | None
+) -> tuple[Field, Report]:
+    state, findings = run.begin(
+        plan, budget, State(np.random.default_rng(run.asked.seed)), Findings()
+    )
+    referee = Referee(problem, plan.compiled, run.asked.tol, budget, findings, not plan.earlier)
+    budget.reserve = 0.3 + (SHARE * min(budget.seconds, 100) if not state.stage else 0)
+    field, report = Trainer(plan, state, budget, run.asked.tol, referee, watcher, run.keep).train()
+    basis = f"The estimate rests on the residual alone. {findings.obstacle}".strip()
+    if check := referee.check(field):
+        basis = f"The grid engine's solution is {check[0]:.1e} away, and good to {check[1]:.1e}."
+    return field, report.model_copy(update={"basis": basis})
+
+
+def _refine(
+    grid: Grid, tol: float, start: Field | None, watcher: Watcher | None
+) -> tuple[Field, Report]:
+    budget, history, level = grid.newton.budget, [], None
+    grid.newton.must_finish = True
+    reason: Reason = "tolerance"
+    try:
+        for level in grid.levels(None if grid.form.span else start):
+            history.append(
+                Progress(
+                    step=budget.steps,
+                    seconds=budget.elapsed,
+                    stage=level.index,
+                    estimate=level.estimate,
+                )
+            )
+            if watcher:
+                watcher(history[-1])
+            if level.estimate <= AIM * tol:
+                break
+        else:
+            reason = grid.reason
+    except KeyboardInterrupt:
+        if level is None:
+            raise
+        reason = "interrupted"
+    if level is None:
+        raise ProblemError("The coarsest mesh is already too large.", 'Use method="pinn".')
+    return level.table, Report(
+        method="grid", tol=tol, estimate=level.estimate, reason=reason, steps=budget.steps,
+        seconds=budget.elapsed, history=tuple(history),
+        basis=f"The estimate compares the last meshes. The finest has {level.table}." if level.estimate < inf else "",
+    )  # fmt: skip

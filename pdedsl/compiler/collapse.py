@@ -15,6 +15,15 @@ def plain_channels(jets: Sequence[sp.Symbol], v: Variables) -> dict[sp.Symbol, C
     return {jet: Channel(v.jets[jet].unknown, partial(v.jets[jet].orders)) for jet in jets}
 
 
+def fitted_channels(expressions: Sequence[sp.Basic], v: Variables) -> dict[sp.Symbol, Channel]:
+    """An engine supplies fitted parameters as further unknowns, which happen to be constant."""
+    value, symbols = (
+        partial((0,) * len(v.coordinates)),
+        enumerate(v.fitted.values(), len(v.unknowns)),
+    )
+    return {p: Channel(n, value) for n, p in symbols if any(e.has(p) for e in expressions)}
+
+
 def collapse(statements: Sequence[Statement], v: Variables) -> Collapsed:
     """The fewest channels that serve, and the substitution that puts them into the residuals."""
     jets = v.jets_in(*(e for s in statements for e in s.expr.expressions))

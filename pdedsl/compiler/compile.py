@@ -9,15 +9,16 @@ import torch
 from torch import Tensor
 
 from pdedsl.compiler.autograd import autograd_jets
-from pdedsl.compiler.collapse import collapse, plain_channels
+from pdedsl.compiler.collapse import collapse, fitted_channels, plain_channels
 from pdedsl.compiler.emit import Program
 from pdedsl.compiler.operators import Channel
 from pdedsl.errors import ProblemError
-from pdedsl.language.form import Form, Region, Statement, Variables
+from pdedsl.language.form import Form, Observed, Region, Statement, Variables
 from pdedsl.language.problem import Problem
 from pdedsl.language.terms import SetExpr
 from pdedsl.regularization.envelope import Side
-from pdedsl.regularization.residuals import Kind, regularize
+from pdedsl.regularization.residuals import EXACT, Kind, regularize
+from pdedsl.regularization.split import split
 
 Model = Callable[[Tensor], Tensor]
 JetSource = Callable[[Tensor, Sequence[Channel]], list[Tensor]]
@@ -31,6 +32,11 @@ class Use:
     kind: Kind
     row: int
 
+    @property
+    def exact(self) -> bool:
+        """Whether the solution is the same for every k."""
+        return self.kind in EXACT
+
 
 class Block:
     """The residuals that hold on one region, as a pointwise function of jets."""
@@ -40,7 +46,7 @@ class Block:
     ) -> None:
         self.region: Region = statements[0].region
         self.labels = [statement.label for statement in statements]
-        self._shape = (len(v.coordinates), len(v.unknowns), v.dimension)
+        self._shape = (len(v.coordinates), len(v.unknowns) + len(v.fitted), v.dimension)
         channels, sums = collapse(statements, v)
         singles = [SetExpr(s.expr.single.xreplace(sums), s.expr.terms) for s in statements]
         rows = [
@@ -48,10 +54,17 @@ class Block:
             for statement, single in zip(statements, singles, strict=True)
         ]
         slopes = [slope for row in rows for slope in row.slopes]
+        channels |= fitted_channels([e for s in statements for e in s.expr.expressions], v)
         self.channels = tuple(channels.values())
+        first = len(v.unknowns)
+        self.guesses = {
+            c: v.guesses[c.unknown - first] for c in self.channels if c.unknown >= first
+        }
         self.uses = tuple(Use(s.kind, n) for n, row in enumerate(rows) for s in row.slopes)
         self.expressions = [row.residual for row in rows]
-        inputs = [*v.coordinates, *(v.normals if isinstance(self.region, tuple) else ()), *channels]
+        given = v.normals if isinstance(self.region, tuple) else ()
+        given = (v.observed,) if isinstance(self.region, Observed) else given
+        inputs = [*v.coordinates, *given, *channels]
         knobs = [*(slope.k for slope in slopes), *(slope.centring for slope in slopes)]
         self.program = Program(inputs + knobs, self.expressions)
         self.arguments = Program(inputs, [slope.argument for slope in slopes])
@@ -80,6 +93,8 @@ class Block:
             if normals is None or normals.shape != (len(points), dimension):
                 raise ValueError(f"A boundary block needs normals of shape (N, {dimension}).")
             columns += normals.unbind(1)
+        elif isinstance(self.region, Observed):
+            columns.append(points.new_tensor(self.region.values))
         values = k if isinstance(k, Sequence) else [k] * len(self.uses)
         if len(values) != len(self.uses) or any(not torch.is_tensor(x) and x <= 0 for x in values):
             raise ValueError(f"k is {k}. Give one positive value, or {len(self.uses)} of them.")
@@ -106,7 +121,7 @@ class Readout:
             raise ProblemError(
                 "dn has no meaning off the boundary.", "Use the partial derivatives."
             )
-        channels = plain_channels(v.jets_in(*expressions), v)
+        channels = plain_channels(v.jets_in(*expressions), v) | fitted_channels(expressions, v)
         self.channels: tuple[Channel, ...] = tuple(channels.values())
         self.program = Program([*v.coordinates, *channels], expressions)
 
@@ -133,6 +148,13 @@ class CompiledProblem:
     @cached_property
     def plain(self) -> tuple[Block, ...]:
         return self._blocks(shifted=False)
+
+    @property
+    def one_sided(self) -> bool:
+        """Whether the side of the envelope can choose between solutions."""
+        terms = [t for statement in self.form.statements for t in statement.expr.terms]
+        ramps = any(use.kind == "ramp" for block in self.shifted for use in block.uses)
+        return ramps or not all(split(term).rises for term in terms)
 
     def residual(
         self, model: Model, points: Tensor, k: Number = 1.0, shifted: bool = True

@@ -97,13 +97,21 @@ class Program:
 
         return call
 
-    def culprit(self, *inputs: Tensor) -> str | None:
-        """The first subexpression that is not finite, although its operands are."""
-        values = self._run(inputs)
+    def culprit(self, *inputs: Tensor, ignored: int = 0) -> str | None:
+        """The first subexpression that is not finite, although its operands are.
+
+        What rests on one of the last `ignored` inputs does not count.
+        """
+        values, skipped = self._run(inputs), set(range(len(inputs) - ignored, len(inputs)))
         for slot, step in enumerate(self._steps, len(inputs)):
-            fine = all(values[operand].isfinite().all() for operand in step.operands)
-            if step.source is not None and fine and not values[slot].isfinite().all():
-                return show(step.source)
+            if skipped.intersection(step.operands):
+                skipped.add(slot)
+            elif step.source is not None and not values[slot].isfinite().all():
+                fine = step.name == "where" or all(
+                    values[n].isfinite().all() for n in step.operands
+                )
+                if fine and (not ignored or values[slot].isnan().any()):
+                    return show(step.source)
         return None
 
     def __str__(self) -> str:

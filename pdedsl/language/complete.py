@@ -20,7 +20,7 @@ def check_initial(form: Form) -> None:
     given = v.jets_in(*(s.expr.single for s in form.statements if s.region == "initial"))
     for unknown, order in enumerate(form.time_orders):
         for n in range(order + 1 if order else 0):
-            jet = v.symbol(Jet(unknown, (0,) * v.dimension + (n,)))
+            jet = v.symbol(Jet(unknown, (0,) * (len(v.declared) - 1) + (n,)))
             if n < order and jet not in given:
                 key = v.unknowns[unknown].name + f".diff({v.declared[-1]})" * n
                 raise ProblemError(

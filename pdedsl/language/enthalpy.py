@@ -89,6 +89,7 @@ def _integrate(
 
     def declared(expr: sp.Expr, renamed: Mapping[sp.Expr, sp.Expr]) -> sp.Expr:
         names = dict(zip(v.coordinates, v.declared, strict=True))
+        names |= {own: p for p, own in v.fitted.items()}
         for jet in ordered(v.jets_in(expr)):
             function = v.unknowns[v.jets[jet].unknown]
             counts = zip(v.declared, v.jets[jet].orders, strict=True)

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
+import numpy as np
 import sympy as sp
 from sympy.core.function import AppliedUndef
 
@@ -13,12 +14,24 @@ from pdedsl import limits
 from pdedsl.errors import ProblemError, UnsupportedError
 from pdedsl.language.domains import Face
 from pdedsl.language.expressions import differentiate, ordered, real_derivatives
-from pdedsl.language.geometry import Geometry
+from pdedsl.language.geometry import Array, Geometry, Mask
 from pdedsl.language.operators import dn
+from pdedsl.language.parameters import Fit, Parameter, Span
 from pdedsl.language.printing import show, subscripted
 from pdedsl.language.terms import NAME_THE_VALUE, SetExpr
 
-Region = Literal["interior", "initial"] | tuple[Face, ...]
+SLACK = 1e-4  # rounded points on the boundary still count as inside
+
+
+@dataclass(frozen=True, eq=False)
+class Observed:
+    """Points as rows, and the value that was seen at each."""
+
+    points: Array
+    values: Array
+
+
+Region = Literal["interior", "initial"] | tuple[Face, ...] | Observed
 
 
 @dataclass(frozen=True, order=True)
@@ -38,11 +51,19 @@ class Variables:
         time: sp.Symbol | None,
         unknowns: Iterable[AppliedUndef],
         known: Mapping[sp.Expr, sp.Expr],
+        parameters: Mapping[sp.Symbol, Parameter],
     ) -> None:
-        """`known` holds the parameters, and unknowns that others have replaced."""
-        self.declared = (*space, time) if time is not None else space
+        """`known` holds the fixed parameters, and unknowns that others have replaced."""
+        spans = {p: given for p, given in parameters.items() if isinstance(given, Span)}
+        fits = {p: given for p, given in parameters.items() if isinstance(given, Fit)}
+        self.declared = (*space, *spans, *([] if time is None else [time]))
+        self.family = tuple((span.lo, span.hi) for span in spans.values())
+        self.fitted = {p: sp.Dummy(p.name, real=True) for p in fits}
+        self.guesses = tuple(fit.guess for fit in fits.values())
+        self.observed = sp.Dummy("observed", real=True)
+        self._parameters = set(parameters)
         self.dimension, self.evolves = len(space), time is not None
-        self.unknowns, self.known = tuple(unknowns), dict(known)
+        self.unknowns, self.known = tuple(map(self.widened, unknowns)), dict(known)
         self.coordinates = tuple(sp.Dummy(x.name, real=True) for x in self.declared)
         self.normals = tuple(sp.Dummy(f"n_{x.name}", real=True) for x in space)
         self.jets: dict[sp.Symbol, Jet] = {}
@@ -67,17 +88,35 @@ class Variables:
     def time_order(self, symbol: sp.Symbol) -> int:
         return self.jets[symbol].orders[-1] if self.evolves else 0
 
+    def widened(self, expr: sp.Basic) -> sp.Basic:
+        """Unknowns as functions of the `Span` parameters too, and of no other parameter."""
+        spans = [p for p in self.declared if p in self._parameters]
+        return expr.xreplace({
+            u: u.func(*(a for a in u.args if a not in self._parameters), *spans)
+            for u in expr.atoms(AppliedUndef)
+        })  # fmt: skip
+
     def translate(self, expr: sp.Basic) -> sp.Basic:
         """A user's expression in the form's symbols."""
         expr = expr.replace(lambda node: isinstance(node, sp.Sum), _summed)
-        expr = real_derivatives(expr.replace(dn, self._along_normal).xreplace(self.known))
+        for p in {x for d in expr.atoms(sp.Derivative) for x in d.variables} - set(self.declared):
+            raise ProblemError(
+                f"{show(expr)} has a derivative in {p}, which is no coordinate.",
+                "To differentiate in a parameter, declare it as a Span.",
+            )
+        expr = real_derivatives(
+            self.widened(expr).replace(dn, self._along_normal).xreplace(self.known)
+        )
         limits.require_small(expr)
         if expr.has(sp.DiracDelta):
             raise UnsupportedError(f"{show(expr)} holds the derivative of a jump.", NAME_THE_VALUE)
         atoms = ordered(expr.atoms(AppliedUndef, sp.Derivative))
         names = {atom: self.symbol(self._jet(atom)) for atom in atoms}
-        plain = expr.xreplace(names | dict(zip(self.declared, self.coordinates, strict=True)))
-        if stray := ordered(plain.free_symbols - {*self.coordinates, *self.normals, *self.jets}):
+        plain = expr.xreplace(
+            names | self.fitted | dict(zip(self.declared, self.coordinates, strict=True))
+        )
+        own = {*self.coordinates, *self.normals, *self.jets, *self.fitted.values()}
+        if stray := ordered(plain.free_symbols - own):
             raise ProblemError(
                 f"The symbol {stray[0]} in {show(expr)} is neither a coordinate nor a parameter.",
                 f"Add parameters={{{stray[0]}: value}}. "
@@ -136,6 +175,22 @@ class Form:
     @property
     def equations(self) -> list[Statement]:
         return [s for s in self.statements if s.region == "interior"]
+
+    @property
+    def ranges(self) -> list[tuple[float, float]]:
+        """The ends of each coordinate, as far as the answer is wanted."""
+        space = zip(self.window.lo, self.window.hi, strict=True) if self.window else ()
+        return [*space, *self.variables.family, *([self.span] if self.span else [])]
+
+    def contains(self, points: Array) -> Mask:
+        """Whether the answer is wanted at each row. A periodic coordinate may have any value."""
+        known, (lo, hi) = np.isfinite(points).all(1), np.array(self.ranges).T
+        points, wraps = np.where(known[:, None], points, lo), list(self.periodic)
+        points[:, wraps] = lo[wraps] + (points - lo)[:, wraps] % (hi - lo)[wraps]
+        known &= (np.abs(points - (lo + hi) / 2) <= (1 + SLACK) * (hi - lo) / 2).all(1)
+        if self.window:
+            known &= self.window.contains(points[:, : self.window.dimension], slack=SLACK)
+        return known
 
     @property
     def time_orders(self) -> list[int]:

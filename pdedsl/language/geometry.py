@@ -23,7 +23,8 @@ def number(expr: sp.Expr, parameters: Mapping[sp.Symbol, sp.Expr]) -> float:
     if not value.is_number:
         raise ProblemError(
             f"{show(expr)} sets the size of the domain or the time span, but is not a number.",
-            "Give its symbols values in parameters={...}.",
+            "Give its symbols fixed values in parameters={...}. For a Span or a Fit, rescale the "
+            "coordinate, so that the parameter moves into the equations.",
         )
     return float(value)
 

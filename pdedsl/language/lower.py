@@ -20,8 +20,10 @@ from pdedsl.language.form import Form, Region, Statement, Variables
 from pdedsl.language.geometry import Geometry, number
 from pdedsl.language.lift import lift
 from pdedsl.language.margin import margin
+from pdedsl.language.observe import observe
 from pdedsl.language.operators import dn
 from pdedsl.language.orient import orient
+from pdedsl.language.parameters import fixed_values
 from pdedsl.language.printing import show
 from pdedsl.language.probe import Probe
 from pdedsl.language.terms import Inclusion, SetExpr
@@ -33,7 +35,7 @@ Labelled = tuple[str, Region, Inclusion]
 
 
 def lower(problem: Problem) -> Form:
-    values = problem.parameters
+    values = fixed_values(problem.parameters)
     geometry = window = Geometry(problem.domain, values) if problem.domain else None
     span = None
     if problem.time:
@@ -41,7 +43,7 @@ def lower(problem: Problem) -> Form:
         if span[0] >= span[1]:
             raise ProblemError(f"The time span {span} is empty.", "Give start < end.")
     periodic, conditions = _boundary(problem, geometry)
-    v, equations, initial, outputs = _equations(problem, span)
+    v, equations, initial, outputs = _equations(problem, values, span)
     statements = equations + [_statement(item, v) for item in conditions]
     statements += [
         Statement(f"the initial value of {show(jet)}", "initial", SetExpr(jet - value))
@@ -55,6 +57,7 @@ def lower(problem: Problem) -> Form:
     statements = [orient(s, v, probe(s.region)) for s in statements]
     form = Form(v, tuple(statements), geometry, window, span, periodic, outputs)
     check_initial(form)
+    form = replace(form, statements=form.statements + observe(problem.data, form))
     if window and isinstance(problem.domain, Space):
         for _ in range(2):  # coefficients may grow beyond the window
             pad = margin(
@@ -81,32 +84,31 @@ def _far_field(form: Form, geometry: Geometry | None) -> tuple[Statement, ...]:
 
 
 def _equations(
-    problem: Problem, span: tuple[float, float] | None
+    problem: Problem, values: Mapping[sp.Symbol, sp.Expr], span: tuple[float, float] | None
 ) -> tuple[Variables, list[Statement], dict[sp.Symbol, sp.Expr], tuple[sp.Expr, ...]]:
     """The equations to solve, their variables and initial data, and the outputs to judge."""
     space = problem.domain.coordinates if problem.domain else ()
     time = problem.time[0] if problem.time else None
     items: list[Labelled] = [(f"the equation {e}", "interior", e) for e in problem.equations]
     unknowns, outputs = list(problem.unknowns), list(problem.unknowns)
-    known, data = dict(problem.parameters), dict(problem.initial)
+    known, data = dict(values), dict(problem.initial)
     while True:
-        v = Variables(space, time, unknowns, known)
+        v = Variables(space, time, unknowns, known, problem.parameters)
         equations = [_statement(item, v) for item in items]
         initial = _initial(data, v, span)
         if not (rewrite := find_rewrite(equations, v, initial)):
             return v, equations, initial, tuple(map(v.translate, outputs))
         label = items.pop(rewrite.dropped)[0]
         items += [(f"the source of {label}", "interior", e) for e in rewrite.added]
-        unknowns = [u for u in unknowns if u not in rewrite.known] + list(rewrite.initial)
-        outputs.remove(rewrite.enthalpy)
+        unknowns = [u for u in v.unknowns if u not in rewrite.known] + list(rewrite.initial)
+        outputs = [u for u in outputs if v.widened(u) != rewrite.enthalpy]
         known |= rewrite.known
-        data = {key: value for key, value in data.items() if key not in rewrite.known}
+        data = {key: value for key, value in data.items() if v.widened(key) not in rewrite.known}
         data |= rewrite.initial
 
 
-def _statement(item: Labelled, v: Variables) -> Statement:
-    label, region, inclusion = item
-    declared = inclusion.lhs - inclusion.rhs
+def translate_set(declared: SetExpr, v: Variables, label: str) -> SetExpr:
+    """A set-valued expression in the form's symbols, with each typed jump read as a graph."""
     single = v.translate(declared.single)
     terms = []
     for term in declared.terms:
@@ -125,7 +127,12 @@ def _statement(item: Labelled, v: Variables) -> Statement:
             single += coefficient * graph.selection(argument)
         elif coefficient != 0:
             terms += (coefficient * graph(argument)).terms
-    expr = lift(single, v.jets) + SetExpr(sp.S.Zero, tuple(terms))
+    return lift(single, v.jets) + SetExpr(sp.S.Zero, tuple(terms))
+
+
+def _statement(item: Labelled, v: Variables) -> Statement:
+    label, region, inclusion = item
+    expr = translate_set(inclusion.lhs - inclusion.rhs, v, label)
     limits.require_at_most(len(expr.terms), limits.PIECES, "graph terms in one equation")
     if not v.jets_in(*expr.expressions):
         raise ProblemError(f"There is no unknown in {label}.", "State it for an unknown.")

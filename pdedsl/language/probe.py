@@ -32,10 +32,13 @@ class Probe:
             )
         elif geometry:
             self.points = geometry.inside(POINTS, rng)
-        columns = [*self.points.T, *([rng.uniform(*span, POINTS)] if span else [])]
+        others = [*variables.family, *([span] if span else [])]
+        columns = [*self.points.T, *(rng.uniform(lo, hi, POINTS) for lo, hi in others)]
         self._values = dict(zip(variables.coordinates, columns, strict=True))
         self._values |= dict(zip(variables.normals, self.normals.T, strict=False))
         self._values |= {jet: rng.uniform(0.5, 1, POINTS) for jet in variables.jets}
+        guesses = (np.full(POINTS, guess) for guess in variables.guesses)
+        self._values |= dict(zip(variables.fitted.values(), guesses, strict=True))
         self.at_start = {jet: self(value) for jet, value in initial.items()}
 
     def __call__(self, expr: sp.Expr, at_start: bool = False) -> Array:

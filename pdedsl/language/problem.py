@@ -1,5 +1,6 @@
 """A whole problem, as the user states it."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -9,9 +10,10 @@ from sympy.core.function import AppliedUndef
 from pdedsl import limits
 from pdedsl.errors import ProblemError
 from pdedsl.language.domains import Domain, On, Periodic, as_range, show_range
-from pdedsl.language.expressions import as_expr, as_symbol, ordered
+from pdedsl.language.expressions import as_expr, ordered
 from pdedsl.language.graph import Graph
 from pdedsl.language.lower import lower
+from pdedsl.language.parameters import Data, Fit, Span, read_parameters
 from pdedsl.language.printing import Printable, show
 from pdedsl.language.terms import as_inclusion
 
@@ -31,6 +33,7 @@ class Problem(Printable):
         initial: Mapping[Any, Any] | None = None,
         boundary: Iterable[On | Periodic] | On | Periodic = (),
         parameters: Mapping[Any, Any] | None = None,
+        data: list[Data] | tuple[Data, ...] | Data = (),
         tol: float | None = None,
     ) -> None:
         if len(equations) == 1 and isinstance(equations[0], list | tuple):
@@ -53,7 +56,11 @@ class Problem(Printable):
                 raise ProblemError(
                     f"boundary holds {item!r}.", "Use On(where, ...) or Periodic(x)."
                 )
-        self.parameters = self._read_parameters(_mapping(parameters, "parameters"))
+        self.parameters = read_parameters(_mapping(parameters, "parameters"))
+        self._check_names()
+        self.data = tuple(data) if isinstance(data, list | tuple) else (data,)
+        if not all(isinstance(item, Data) for item in self.data):
+            raise ProblemError("data holds something else than Data.", "Use Data(u, values, x=xs).")
         if tol is not None and not (isinstance(tol, int | float) and 0 < tol < 1):
             raise ProblemError(f"tol is {tol!r}.", "Give a relative error between 0 and 1.")
         self.tol = tol
@@ -62,42 +69,50 @@ class Problem(Printable):
 
     @property
     def coordinates(self) -> tuple[sp.Symbol, ...]:
-        """Space first, then time."""
-        return (self.domain.coordinates if self.domain else ()) + (self.time or ())[:1]
+        """Space first, then `Span` parameters, then time."""
+        spans = tuple(p for p, value in self.parameters.items() if isinstance(value, Span))
+        return (self.domain.coordinates if self.domain else ()) + spans + (self.time or ())[:1]
 
-    def _read_parameters(self, given: Mapping[Any, Any]) -> dict[sp.Symbol, sp.Expr]:
-        values = {
-            as_symbol(p, "A parameter"): as_expr(v, f"The value of {p}") for p, v in given.items()
-        }
-        names = [symbol.name for symbol in (*self.coordinates, *values)]
-        for name in names:
-            if names.count(name) > 1:
-                raise ProblemError(
-                    f"{name} is declared twice as a coordinate or a parameter.", "Rename one."
-                )
-        for _ in values:  # one parameter may be given in terms of others
-            values = {
-                p: as_expr(v.xreplace(values), f"The value of {p}") for p, v in values.items()
-            }
-        for p, value in values.items():
-            if not value.is_number or value.is_extended_real is False:
-                raise ProblemError(f"The parameter {p} is {show(value)}.", "Give a real number.")
-            for fact in ("positive", "negative", "nonnegative", "nonpositive"):
-                if getattr(p, f"is_{fact}") and not getattr(value, f"is_extended_{fact}"):
-                    raise ProblemError(
-                        f"The parameter {p} is {show(value)}, but was declared {fact}.",
-                        "Change the value or the symbol's assumptions.",
-                    )
-        return values
+    def with_parameters(self, values: Mapping[Any, Any]) -> "Problem":
+        """The same problem with other values for some parameters, given by symbol or by name.
+
+        Data are dropped once no parameter is left to fit.
+        """
+        symbols = {p.name: p for p in self.parameters}
+        for name in (str(key) for key in values if str(key) not in symbols):
+            raise ProblemError(
+                f"The problem has no parameter {name}.", f"Choose from {list(symbols)}."
+            )
+        parameters = self.parameters | {symbols[str(key)]: value for key, value in values.items()}
+        fitting = [
+            any(isinstance(v, Fit) for v in p.values()) for p in (self.parameters, parameters)
+        ]
+        return Problem(
+            *self.equations, domain=self.domain, time=self.time, initial=self.initial,
+            boundary=self.boundary, parameters=parameters, tol=self.tol,
+            data=() if fitting == [True, False] else self.data,
+        )  # fmt: skip
+
+    def _check_names(self) -> None:
+        space = self.domain.coordinates if self.domain else ()
+        names = [symbol.name for symbol in (*space, *(self.time or ())[:1], *self.parameters)]
+        for name in (name for name, count in Counter(names).items() if count > 1):
+            raise ProblemError(
+                f"{name} is declared twice as a coordinate or a parameter.", "Rename one."
+            )
+        limits.require_at_most(
+            len(self.coordinates) - bool(self.time), limits.DIMENSIONS, "dimensions"
+        )
 
     def _find_unknowns(self) -> tuple[AppliedUndef, ...]:
         parts = [e for eq in self.equations for side in (eq.lhs, eq.rhs) for e in side.expressions]
         unknowns = tuple(ordered(sp.Tuple(*parts).atoms(AppliedUndef)))
+        needed = tuple(x for x in self.coordinates if x not in self.parameters)
         for u in unknowns:
-            if ordered(u.args) != ordered(self.coordinates):
+            if ordered(a for a in u.args if a not in self.parameters) != ordered(needed):
                 raise ProblemError(
                     f"The unknown {u} does not depend on exactly the coordinates "
-                    f"{self.coordinates} of the domain and the time.",
+                    f"{needed} of the domain and the time.",
                     "Use the same symbols, with the same assumptions, in both places.",
                 )
         if (
@@ -136,6 +151,7 @@ class Problem(Printable):
                 f"{show(k, latex)} = {show(v, latex)}{start}" for k, v in self.initial.items()
             ]
         lines += [item.render(latex, names) for item in self.boundary]
+        lines += [item.render(latex) for item in self.data]
         lines += [graph.render(latex, name) for graph, name in names.items()]
         lines += [f"{show(p, latex)} = {show(v, latex)}" for p, v in self.parameters.items()]
         if latex:

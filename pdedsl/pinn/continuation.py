@@ -9,15 +9,16 @@ from torch import Tensor
 
 from pdedsl.compiler.compile import Block
 from pdedsl.language.geometry import Array
-from pdedsl.pinn.sampling import Batch
-from pdedsl.pinn.scales import Gauge, Units
-from pdedsl.pinn.survey import prescribed
+from pdedsl.scaling.places import Batch
+from pdedsl.scaling.readings import prescribed
+from pdedsl.scaling.scales import Gauge, Units
 
 # Slopes of ramps, in heights of the jump for each size of the unknown.
 CROSSING = (3, 6, 12, 24, 48, 96, 192)
 ONE_SIDED = (0.3, 1, *CROSSING)  # a steep start would not find the extreme solution
 ENVELOPES = (4, 16, 64, 256, 1024, 4096)
 CENTRE_FROM = 3  # the stage by which a steady problem has chosen its branch
+MARGIN = 0.5  # half-widths between a ramp and a state that rests beside it, lest noise set it off
 RESTING = 0.05  # the share of points that must lie on a jump for the state to rest on it
 
 
@@ -36,7 +37,7 @@ def read_start(
     at_start = Batch([*space, torch.full_like(t, start)], [], batch.weight)
     data = dict(prescribed(initial, at_start))
     jets = [data.get(channel, torch.full_like(t, torch.nan)) for channel in block.channels]
-    inputs = [*at_start.coordinates, *batch.normals]
+    inputs = [*at_start.coordinates, *batch.given]
     gauge = Gauge(block, batch, flat := units.constant(block.channels, batch), units)
     resting, gaps = [], []
     ramps = zip(block.arguments(*inputs, *jets), block.heights(*inputs, *flat), strict=True)
@@ -63,8 +64,8 @@ def knobs(
     shifts = gauge.slopes(replace(units, lengths=units.lengths / sharpness))
     values, centrings = [], []
     for n, use in enumerate(gauge.block.uses):
-        k, centred = natural[n], False
-        if use.kind == "shift":
+        k, centred = natural[n], 0.0
+        if use.exact:
             k = shifts[n]
         elif use.kind == "envelope":
             k *= rung(ENVELOPES, stage)
@@ -72,10 +73,10 @@ def knobs(
             resting = float((arguments[n].abs() < 1e-3 * sizes[n]).double().mean()) > RESTING
             k, centred = k * rung(ONE_SIDED, stage), stage >= CENTRE_FROM and not resting
         elif start.resting[n]:
-            k *= rung(ONE_SIDED, stage)
+            k, centred = k * rung(ONE_SIDED, stage), -MARGIN
         else:  # data inside the ramp would switch it on, although they never reach the jump
             k *= rung(CROSSING, stage) * max(1, sizes[n] / (2.5 * start.gaps[n]))
-            centred = True
+            centred = 1
         values.append(float(k))
         centrings.append(float(centred))
     return values + centrings

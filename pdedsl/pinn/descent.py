@@ -5,37 +5,42 @@ from collections.abc import Iterable
 import torch
 from torch import Tensor
 
+from pdedsl import ranks
 from pdedsl.pinn.objective import Objective
 from pdedsl.pinn.settings import SOAP, Adam
 
 WARM_UP = 0.03
 
 
-class _Soap:
-    """Adam's moments for one matrix, in the eigenbases of its gradients' two covariances."""
+class Moments:
+    """Adam's moments for one matrix. SOAP keeps them in the eigenbases of its two covariances."""
 
-    def __init__(self, weight: Tensor, settings: SOAP) -> None:
-        self.weight, self.settings, self.count = weight, settings, 0
+    def __init__(self, weight: Tensor, settings: Adam | SOAP) -> None:
+        self.settings, self.count = settings, 0
         self.mean, self.square = torch.zeros_like(weight), torch.zeros_like(weight)
-        self.covariances = [weight.new_zeros(n, n) for n in weight.shape]
+        self.covariances = [
+            weight.new_zeros(n, n) for n in weight.shape if isinstance(settings, SOAP)
+        ]
         self.bases: list[Tensor] = []
 
-    def step(self, gradient: Tensor, rate: float) -> None:
-        (b1, b2), (rows, columns) = self.settings.betas, self.covariances
-        rows.addmm_(gradient, gradient.T, beta=b2, alpha=1 - b2)
-        columns.addmm_(gradient.T, gradient, beta=b2, alpha=1 - b2)
-        if not self.bases:  # bases fitted to this very gradient would make a wild first step
+    def direction(self, gradient: Tensor) -> Tensor:
+        b1, b2 = self.settings.betas
+        for covariance, half in zip(self.covariances, (gradient, gradient.T), strict=False):
+            covariance.addmm_(half, half.T, beta=b2, alpha=1 - b2)
+        if self.covariances and not self.bases:
             self.bases = [torch.linalg.eigh(c.double())[1].flip(1).to(c) for c in self.covariances]
-            return
+            return 0 * gradient  # bases fitted to this very gradient would make a wild first step
         self.count += 1
-        left, right = self.bases
-        rotated = left.T @ gradient @ right
-        self.mean.lerp_(rotated, 1 - b1)
-        self.square.mul_(b2).addcmul_(rotated, rotated, value=1 - b2)
-        rate *= (1 - b2**self.count) ** 0.5 / (1 - b1**self.count)
-        self.weight.addmm_(left @ (self.mean / (self.square.sqrt() + 1e-12)), right.T, alpha=-rate)
-        if self.count % self.settings.renew == 0:
-            self._renew()
+        if self.bases:
+            gradient = self.bases[0].T @ gradient @ self.bases[1]
+        self.mean.lerp_(gradient, 1 - b1)
+        self.square.mul_(b2).addcmul_(gradient, gradient, value=1 - b2)
+        direction = self.mean / (self.square.sqrt() + 1e-12)
+        if isinstance(self.settings, SOAP):
+            direction = self.bases[0] @ direction @ self.bases[1].T
+            if self.count % self.settings.renew == 0:
+                self._renew()
+        return direction.mul_((1 - b2**self.count) ** 0.5 / (1 - b1**self.count))
 
     def _renew(self) -> None:
         """One step of orthogonal iteration."""
@@ -50,27 +55,22 @@ class _Soap:
 
 class Descent:
     def __init__(self, weights: Iterable[Tensor], settings: Adam | SOAP) -> None:
-        self.weights, self.settings = list(weights), settings
-        self.adam = (
-            torch.optim.Adam(self.weights, fused=True) if isinstance(settings, Adam) else None
-        )
-        self.soap = [_Soap(w, settings) for w in self.weights] if isinstance(settings, SOAP) else []
+        self.settings, self.moments = settings, [Moments(w.detach(), settings) for w in weights]
 
-    def step(self, objective: Objective, progress: float) -> float:
-        """One step, `progress` of the way through a stage. A loss that is not finite takes none."""
-        rate = self.settings.rate
+    def step(self, objective: Objective, progress: float) -> Tensor:
+        """One step, `progress` of the way through a stage. It reads nothing back from the device.
+
+        The loss is NaN if it or its gradient is not finite, and then the gradient counts as zero.
+        """
+        rate, weights = self.settings.rate, list(objective.network.parameters())
         if self.settings.anneal:
             rate *= min((progress + 1e-3) / WARM_UP, 1 - progress)
         loss = objective.residual(objective.draw()).square().sum()
-        gradients = torch.autograd.grad(loss, self.weights)
+        gradients = torch.autograd.grad(loss, weights, materialize_grads=True)
         with torch.no_grad():
-            if not (loss + sum(g.sum() for g in gradients)).isfinite():
-                return float("nan")
-            if self.adam:
-                for weight, gradient in zip(self.weights, gradients, strict=True):
-                    weight.grad = gradient
-                self.adam.param_groups[0]["lr"] = rate
-                self.adam.step()
-            for state, gradient in zip(self.soap, gradients, strict=False):
-                state.step(gradient, rate)
-            return loss.item()
+            flat = ranks.total(torch.cat([loss[None], *(g.flatten() for g in gradients)]))
+            finite = flat.sum().isfinite()
+            parts = flat[1:].where(finite, 0).split([weight.numel() for weight in weights])
+            for weight, moments, gradient in zip(weights, self.moments, parts, strict=True):
+                weight.sub_(moments.direction(gradient.view_as(weight)), alpha=rate)
+            return flat[0].where(finite, torch.nan)

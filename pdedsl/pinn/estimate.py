@@ -1,81 +1,100 @@
-"""The relative L2 error of a stage's result, from points that training has not seen.
+"""The error that the residual alone suggests, from points that training has not seen.
 
-A stage changes the solution by Δu and the residual by Δr. Their ratio tells how much error
-goes with a unit of residual, and so how much goes with the residual that is left.
+A stage changes the solution by Δu and the residual by Δr. Their ratio is a secant of the
+linearized error equation: it tells how much error goes with the residual that is left.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from math import inf
 
 import numpy as np
 import torch
-from torch import Tensor
 
-from pdedsl.pinn.field import Field
+from pdedsl import ranks
+from pdedsl.field import POINTS, distance, outputs, sample_points
+from pdedsl.language.form import Observed
+from pdedsl.pinn.field import Networks
+from pdedsl.pinn.levenberg import gram
 from pdedsl.pinn.objective import Objective, Part
 from pdedsl.pinn.plan import Plan
-from pdedsl.pinn.sampling import Place
 
-POINTS = 8192
+SAFETY = 2.0
+SMOOTH = 0.2  # the least error that goes with a unit of the residual's smooth means
 
 
 @dataclass(frozen=True)
 class Change:
-    """Relative to the solution's norm: `moved` is ‖Δu‖, and `error` goes with the residual.
+    """`gain` is the relative error for a unit of `residual`, and `bias` is that of a finite k."""
 
-    `residual` is in the natural units of the equations. So is `bias`, the part of them that
-    the present k leaves out.
-    """
+    moved: float = inf
+    residual: float = inf
+    gain: float = inf
+    bias: float = 0.0
+    floor: float = 0.0
 
-    moved: float
-    error: float
-    residual: float
-    bias: float
+    @property
+    def estimate(self) -> float:
+        return (
+            max(SAFETY * self.gain * self.residual if self.residual else 0, self.floor) + self.bias
+        )
 
 
 @torch.no_grad()
 def compare(
     plan: Plan,
     objectives: Sequence[Objective],
-    old: Field,
-    new: Field,
-    floor: float,
+    fields: tuple[Networks, Networks],
+    last: Change | None,
     rng: np.random.Generator,
 ) -> Change:
-    count = max(POINTS // len(objectives), 1024)
-    residuals = []
-    for objective, *earlier in zip(objectives, old.windows, [None, *old.windows], strict=False):
-        objective = replace(objective, emphasis=0)
-        batches = objective.fresh(count, rng)
-        before = replace(objective, network=earlier[0], earlier=earlier[1])
-        steeper = replace(objective, parts=[_steeper(part) for part in objective.parts])
-        residuals.append([o.residual(o.on(batches)) for o in (objective, before, steeper)])
-    r, before_r, steeper_r = (torch.cat(column).double() for column in zip(*residuals, strict=True))
-
-    ends = [plan.form.span[0], *new.joints, plan.form.span[1]] if plan.form.span else None
-    spans = list(zip(ends, ends[1:], strict=False)) if ends else [None]
-    squares = torch.zeros(2, len(plan.form.outputs), dtype=torch.float64)
-    for span in spans:
-        place = Place("interior", plan.form.window, span, squares)
-        points = torch.stack(place.uniform(count, rng).coordinates, 1)
-        u, before_u = (_outputs(plan, field, points) for field in (new, old))
-        share = (span[1] - span[0]) / (ends[-1] - ends[0]) if span and ends else 1.0
-        squares += share * torch.stack([u - before_u, u]).square().mean(2)
-    moved = float((squares[0] / squares[1].clamp(min=floor**2)).max().sqrt())
-    left, changed = float(r.norm()), float((r - before_r).norm())
-    error = moved * left / changed if changed else np.inf if left else 0.0
-    return Change(moved, error, left, float((steeper_r - r).norm()))
-
-
-def _outputs(plan: Plan, field: Field, points: Tensor) -> Tensor:
-    outputs = plan.compiled.outputs
-    values = outputs.program(*points.unbind(1), *field.jets(points, outputs.channels))
-    return torch.stack([value.expand(len(points)) for value in values])
+    """`fields` are from before and after a stage, and `last` is from the stage before it."""
+    old, squares = fields[0].windows, torch.zeros(4, dtype=torch.float64)
+    for objective, network, earlier in zip(objectives, old, [None, *old], strict=False):
+        parts = [p for p in objective.parts if not isinstance(p.sampler.place.region, Observed)]
+        tested = replace(objective, parts=parts, emphasis=1)
+        batches = tested.fresh(max(POINTS // len(objectives), 1024), rng)
+        now = replace(tested, emphasis=0)
+        others = (
+            replace(now, network=network, earlier=earlier),
+            replace(now, parts=list(map(_steeper, parts))),
+        )
+        r, before, steeper = (o.residual(o.on(batches)) for o in (now, *others))
+        means = tested.residual(tested.on(batches)).square().sum() - r.square().sum()
+        sums = [x.square().sum() for x in (r, r - before, r - steeper)]
+        squares += ranks.total(torch.stack([*sums, means])).cpu()
+    left, changed, unsharp, smooth = squares.clamp(min=0).sqrt().tolist()
+    points = sample_points(plan.compiled)
+    moved = distance(*(outputs(plan.compiled, field, points) for field in fields), plan.floors)
+    gain = moved / changed if changed > 0.1 * left else last.gain if last else inf
+    # Where k has just doubled, what is left of its bias is about what the stage moved.
+    bias = unsharp * gain if plan.settings.schedule.k else moved * (unsharp > 0)
+    if last and (changed <= 0.1 * left or not moved):
+        bias = max(bias, last.bias)
+    return Change(moved, left, gain, max(bias, moved * bool(plan.guesses)), SMOOTH * smooth)
 
 
 def _steeper(part: Part) -> Part:
     uses = part.block.uses if part.block else ()
-    values = [
-        k * (1 if use.kind == "shift" else 4) for k, use in zip(part.knobs, uses, strict=False)
-    ]
+    values = [k if use.exact else 4 * k for k, use in zip(part.knobs, uses, strict=False)]
     return replace(part, knobs=[*values, *part.knobs[len(uses) :]])
+
+
+def standard_errors(objective: Objective, rng: np.random.Generator) -> list[float]:
+    """Of the fitted parameters, for independent noise of the size of the data's misfit."""
+    steps, bound = (
+        objective.network.steps,
+        objective.on(batches := objective.fresh(POINTS // 2, rng)),
+    )
+    data = [
+        n
+        for n, part in enumerate(objective.parts)
+        if isinstance(part.sampler.place.region, Observed)
+    ]
+    freedom = sum(len(batches[n].coordinates[0]) for n in data) - len(steps)
+    normal = gram(objective.linearize(bound)[1]).tril().double()
+    normal = normal + normal.tril(-1).T
+    normal.diagonal().add_(1e-14 * normal.diagonal().max())
+    variances = torch.linalg.solve(normal, torch.eye(len(normal), len(steps)).to(normal)).diagonal()
+    noise = objective.loss([bound[n] for n in data]) / freedom if freedom else inf
+    return ((noise * variances).sqrt().cpu().numpy() * steps).tolist()

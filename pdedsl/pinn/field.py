@@ -6,10 +6,11 @@ import torch
 from torch import Tensor, nn
 
 from pdedsl.compiler.operators import Channel
+from pdedsl.field import Field
 from pdedsl.pinn.networks import Network
 
 
-class Field(nn.Module):
+class Networks(Field):
     """`joints` are the times at which one network hands over to the next."""
 
     def __init__(self, networks: Sequence[Network], joints: Sequence[float]) -> None:
@@ -18,9 +19,10 @@ class Field(nn.Module):
         self.networks = nn.ModuleList(networks)
 
     def jets(self, points: Tensor, channels: Sequence[Channel]) -> list[Tensor]:
-        """Channels at points of shape (N, coordinates), in the dtype and device of the points."""
         own = points.to(next(self.parameters()))
-        window = torch.bucketize(own[:, -1].contiguous(), own.new_tensor(self.joints))
+        if not self.joints:
+            return [jet.to(points) for jet in self.windows[0].at(own.unbind(1), channels)(None)]
+        window = torch.bucketize(own[:, -1].detach().contiguous(), own.new_tensor(self.joints))
         values = [own.new_zeros(len(own)) for _ in channels]
         for index in window.unique().tolist():
             here = window == index
@@ -28,3 +30,12 @@ class Field(nn.Module):
             for value, jet in zip(values, jets, strict=True):
                 value[here] = jet
         return [value.to(points) for value in values]
+
+    @property
+    def fitted(self) -> list[float]:
+        network = self.windows[0]
+        changes = [] if network.constants is None else network.constants.weights[0][:, 0].tolist()
+        return [
+            g + s * c
+            for g, s, c in zip(network.blueprint.guesses, network.steps, changes, strict=True)
+        ]

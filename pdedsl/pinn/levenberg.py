@@ -7,30 +7,34 @@ import torch
 from torch import Tensor
 from torch.nn.utils import parameters_to_vector, vector_to_parameters
 
+from pdedsl import ranks
 from pdedsl.pinn.objective import Bound, Objective
 from pdedsl.pinn.settings import LevenbergMarquardt
 
 TRIES = 8
 CORRECTIONS = 3
 UP, DOWN = 3.0, 2.0
-MEMORY = 0.0
 
 
 class Levenberg:
     def __init__(self, settings: LevenbergMarquardt) -> None:
         self.damping = settings.damping
-        self.past = None
+        self.past: Tensor | None = None
 
-    def step(self, objective: Objective, progress: float) -> float:
-        """One step. The weights stay as they were unless the loss falls."""
+    def step(self, objective: Objective, memory: float) -> float:
+        """One step. The weights stay as they were unless the loss falls.
+
+        This share of the last step's curvature is kept, lest one batch undo what another fixed.
+        """
         bound = objective.draw()
         residual, jacobian = objective.linearize(bound)
-        normal, loss = _gram(jacobian), float(residual.square().sum())
-        if progress and self.past is not None and self.past[0] is objective:
-            normal.add_(self.past[1], alpha=progress)
-        self.past = objective, normal.clone()
+        normal, loss = gram(jacobian), float(ranks.total(residual.square().sum()))
+        if memory and self.past is not None:
+            normal.add_(self.past, alpha=memory)
+        self.past = normal.clone()
         diagonal = normal.diagonal().clone()
         if not isfinite(loss + (largest := float(diagonal.max()))):
+            self.past = None
             return float("nan")
         start = parameters_to_vector(objective.network.parameters()).detach()
         for _ in range(TRIES):
@@ -58,21 +62,23 @@ def _descend(
     weights = list(objective.network.parameters())
     best, lowest, aim = start, float("inf"), residual
     for _ in range(1 + CORRECTIONS):
-        half = torch.linalg.solve_triangular(factor, (aim @ jacobian)[:, None], upper=False)
+        half = torch.linalg.solve_triangular(
+            factor, ranks.total(aim @ jacobian)[:, None], upper=False
+        )
         step = -torch.linalg.solve_triangular(factor.T, half, upper=True)[:, 0]
         vector_to_parameters(moved := start + step, weights)
         reached = objective.residual(bound)
-        if not (loss := float(reached.square().sum())) < lowest:
+        if not (loss := float(ranks.total(reached.square().sum()))) < lowest:
             break
         best, lowest, aim = moved, loss, reached - jacobian @ step
     vector_to_parameters(best, weights)
     return lowest
 
 
-def _gram(jacobian: Tensor, blocks: int = 6) -> Tensor:
+def gram(jacobian: Tensor, blocks: int = 6) -> Tensor:
     """The lower triangle of JᵀJ, in little more than half the time of the whole."""
     size = jacobian.shape[1]
     result, step = jacobian.new_zeros(size, size), max(-(-size // blocks), 64)
     for i in range(0, size, step):
         result[i : i + step, : i + step] = jacobian[:, i : i + step].T @ jacobian[:, : i + step]
-    return result
+    return ranks.total(result)

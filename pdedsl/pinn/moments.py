@@ -8,13 +8,13 @@ import torch
 from torch import Tensor
 
 from pdedsl.language.geometry import Array
-from pdedsl.pinn.sampling import Batch, Place
+from pdedsl.scaling.places import Batch, Place
 
 COUNTS = (0, 16, 64, 96)  # for each dimension of a region
 DECAY = 4.0
 
 
-def test_functions(place: Place, batch: Batch, turns: Array) -> Tensor:
+def cosines(place: Place, batch: Batch, turns: Array) -> Tensor:
     """The slowest cosines as rows, with a batch's weights, and fading as in the H⁻¹ norm."""
     lo, hi = place.ranges
     count = COUNTS[min(place.dimension, len(COUNTS) - 1)]

@@ -28,6 +28,7 @@ class Blueprint(BaseModel):
     features: Features
     offsets: tuple[float, ...]
     amplitudes: tuple[float, ...]
+    guesses: tuple[float, ...] = ()
 
 
 class Layers(nn.Module):
@@ -65,11 +66,13 @@ class Layers(nn.Module):
 
 
 class Network(nn.Module):
-    """Maps physical coordinates to physical unknowns."""
+    """Maps physical coordinates to physical unknowns, and then to the fitted parameters."""
 
     def __init__(self, blueprint: Blueprint) -> None:
         super().__init__()
         self.blueprint = blueprint
+        # A layer with no input: its biases are the parameters' relative changes.
+        self.constants = Layers([0, len(blueprint.guesses)], []) if blueprint.guesses else None
 
     @staticmethod
     def of(blueprint: Blueprint) -> "Network":
@@ -83,15 +86,37 @@ class Network(nn.Module):
 
         The coordinates are all flat, or else the axes of a grid.
         """
-        raw = self._at(coordinates, channels) if channels else lambda _: []
+        plan, unknowns = self.blueprint, len(self.blueprint.offsets)
+        own = [channel for channel in channels if channel.unknown < unknowns]
+        raw = self._at(coordinates, own) if own else lambda _: []
+        offsets, amplitudes = plan.offsets + plan.guesses, plan.amplitudes + self.steps
 
         def scaled(jet: Tensor, channel: Channel) -> Tensor:
-            jet = jet * self.blueprint.amplitudes[channel.unknown]
+            jet = jet * amplitudes[channel.unknown]
             constant = sum(c for orders, c in channel.operator if not any(orders))
-            offset = constant * self.blueprint.offsets[channel.unknown]
-            return jet + offset if offset else jet
+            return jet + offset if (offset := constant * offsets[channel.unknown]) else jet
 
-        return lambda tape: list(map(scaled, raw(tape), channels))
+        def jets(tape: Tape | None) -> list[Tensor]:
+            fitted = self._fitted(coordinates, tape)
+            values = iter(raw(tape))
+            return [
+                scaled(next(values) if c in own else fitted[c.unknown - unknowns], c)
+                for c in channels
+            ]
+
+        return jets
+
+    @property
+    def steps(self) -> tuple[float, ...]:
+        """How far each fitted parameter moves with a unit of its weight."""
+        return tuple(abs(guess) or 1.0 for guess in self.blueprint.guesses)
+
+    def _fitted(self, coordinates: Sequence[Tensor], tape: Tape | None) -> Sequence[Tensor]:
+        if self.constants is None:
+            return ()
+        shape = torch.broadcast_shapes(*(x.shape for x in coordinates))
+        nothing = coordinates[0].new_zeros(1, shape.numel(), 0)
+        return self.constants(nothing, None, tape).view(*shape, len(self.steps)).unbind(-1)
 
     @torch.no_grad()
     def jets(self, coordinates: Sequence[Tensor], channels: Sequence[Channel]) -> list[Tensor]:

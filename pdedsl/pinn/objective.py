@@ -8,33 +8,42 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from pdedsl import ranks
 from pdedsl.compiler.compile import Block
 from pdedsl.compiler.operators import Channel
 from pdedsl.language.geometry import Array
-from pdedsl.pinn.moments import test_functions
+from pdedsl.pinn.moments import cosines
 from pdedsl.pinn.networks import Network, Tape
-from pdedsl.pinn.sampling import Batch, Gridded, Scattered
+from pdedsl.pinn.sampling import Gridded, Scattered
+from pdedsl.scaling.places import Batch
 
 CHUNK = 4096
-EDGE = 0.3
+EDGE = 0.3  # the emphasis of a condition's means, beside that of the equations'
 
 Rows = Callable[[Tape | None], list[Tensor]]
 
 
 @dataclass(frozen=True)
 class Bound:
-    """A part on a batch: its weighted residuals as a function of the weights, and test functions."""
+    """A part on a batch: its residuals as a function of the weights, and test functions."""
 
     rows: Rows
     tests: Tensor | None
 
     def with_means(self, row: Tensor) -> list[Tensor]:
-        return [row.flatten()] if self.tests is None else [row, self.tests @ row]
+        return [row.flatten()] if self.tests is None else [row, self.means(row)]
+
+    def means(self, rows: Tensor) -> Tensor:
+        """Every rank holds them whole, so each counts for its share only."""
+        return ranks.total(self.tests @ rows) / ranks.count() ** 0.5
 
 
 @dataclass(frozen=True)
 class Part:
-    """A block with its points, weights and values of k. With no block, it joins two windows."""
+    """A block with its points, weights and values of k.
+
+    With no block, it matches the batch's given values, or else the earlier window.
+    """
 
     block: Block | None
     channels: Sequence[Channel]
@@ -51,19 +60,27 @@ class Objective:
     parts: Sequence[Part]
     turns: Array
     emphasis: float
+    fitting: bool = True
 
     def bind(self, part: Part, batch: Batch) -> Rows:
         """A part's weighted residuals on a batch, as a function of the network's weights."""
         jets = self.network.at(batch.coordinates, part.channels)
         weights = [weight * batch.weight for weight in part.weights]
         if part.block:
-            program = part.block.program.partial(*batch.coordinates, *batch.normals)
+            program = part.block.program.partial(*batch.coordinates, *batch.given)
+        elif batch.given:
+            program = partial(_gaps, batch.given)
         else:
             assert self.earlier is not None
             program = partial(_gaps, self.earlier.jets(batch.coordinates, part.channels))
 
         def rows(tape: Tape | None) -> list[Tensor]:
             values = jets(tape)
+            if part.block and not self.fitting:
+                values = [
+                    x.detach() if c in part.block.guesses else x
+                    for x, c in zip(values, part.channels, strict=True)
+                ]
             pairs = zip(program(*values, *part.knobs), weights, strict=True)
             return [(row * weight).expand_as(values[0]) for row, weight in pairs]
 
@@ -75,19 +92,19 @@ class Objective:
 
     def on(self, batches: Sequence[Batch]) -> list[Bound]:
         def bound(part: Part, batch: Batch) -> Bound:
-            if not self.emphasis:
+            batch = batch.shard()
+            emphasis = self.emphasis * (1 if part is self.parts[0] else EDGE)
+            if not (emphasis and part.sampler.place.dimension):
                 return Bound(self.bind(part, batch), None)
-            tests = test_functions(part.sampler.place, batch, self.turns)
             return Bound(
-                self.bind(part, batch),
-                (self.emphasis if part is self.parts[0] else self.emphasis * EDGE) * tests,
+                self.bind(part, batch), emphasis * cosines(part.sampler.place, batch, self.turns)
             )
 
         return list(map(bound, self.parts, batches))
 
     def fresh(self, points: int, rng: np.random.Generator) -> list[Batch]:
         """Uniform points that no step has seen: this many inside, and fewer for each condition."""
-        counts = [points, *[points // 4] * (len(self.parts) - 1)]
+        counts = [points, *(max(points // 4, part.points) for part in self.parts[1:])]
         return [p.sampler.place.uniform(n, rng) for p, n in zip(self.parts, counts, strict=True)]
 
     @staticmethod
@@ -97,7 +114,7 @@ class Objective:
     @staticmethod
     @torch.no_grad()
     def loss(bound: Sequence[Bound]) -> float:
-        return float(Objective.residual(bound).square().sum())
+        return float(ranks.total(Objective.residual(bound).square().sum()))
 
     def linearize(self, bound: Sequence[Bound]) -> tuple[Tensor, Tensor]:
         """The residual and its Jacobian. Points are independent, so one backward pass serves all."""
@@ -111,12 +128,14 @@ class Objective:
         jacobian = residual.new_empty(len(residual), sum(sizes))
         blocks = iter(jacobian.split([len(x) for piece in pieces for x in piece]))
         for b, row, tape in taped:
-            signals = torch.autograd.grad(row.sum(), [z for _, z in tape], retain_graph=True)
+            signals = torch.autograd.grad(
+                row.sum(), [z for _, z in tape], retain_graph=True, materialize_grads=True
+            )
             targets = (block := next(blocks)).split(sizes, 1)
             for (inputs, _), signal, target in zip(tape, signals, targets, strict=True):
                 target.copy_((signal.permute(1, 2, 0) @ inputs.transpose(0, 1)).flatten(1))
             if b.tests is not None:
-                torch.mm(b.tests, block, out=next(blocks))
+                next(blocks).copy_(b.means(block))
         return residual, jacobian
 
     @torch.no_grad()
@@ -124,7 +143,7 @@ class Objective:
         """The term that is not finite on these points."""
         for part, batch in zip(self.parts, batches, strict=True):
             jets = self.network.jets(batch.coordinates, part.channels)
-            inputs = [*batch.coordinates, *batch.normals, *jets, *part.knobs]
+            inputs = [*batch.coordinates, *batch.given, *jets, *part.knobs]
             if part.block and (term := part.block.program.culprit(*inputs)):
                 return term
         return None
@@ -133,7 +152,7 @@ class Objective:
     def _squares(self, part: Part, batch: Batch) -> Tensor:
         """How badly each point does."""
         one, count = batch.weight.new_ones(()), len(batch.coordinates[0])
-        chunks = [Batch(batch.coordinates, batch.normals, one)]
+        chunks = [Batch(batch.coordinates, batch.given, one)]
         if batch.coordinates[0].ndim == 1:  # stay in the cache
             chunks = [batch.take(slice(i, i + CHUNK), one) for i in range(0, count, CHUNK)]
         return torch.cat([torch.stack(self.bind(part, c)(None)).square().sum(0) for c in chunks])

@@ -6,24 +6,23 @@ from itertools import pairwise
 import numpy as np
 import torch
 
-from pdedsl.compiler.compile import CompiledProblem
+from pdedsl.compiler.compile import Block, CompiledProblem
 from pdedsl.errors import LimitError, ProblemError
+from pdedsl.field import Field
 from pdedsl.language.domains import Box
 from pdedsl.language.form import Region
-from pdedsl.language.geometry import Array
-from pdedsl.pinn import survey
 from pdedsl.pinn.continuation import Start, read_start, rung
 from pdedsl.pinn.features import Axis, Features, Sphere
-from pdedsl.pinn.sampling import Batch, Place
-from pdedsl.pinn.scales import Units
 from pdedsl.pinn.settings import MLP, SOAP, LevenbergMarquardt, Separable, Settings
-
-Span = tuple[float, float]
+from pdedsl.scaling import readings
+from pdedsl.scaling.places import Interval, Place
+from pdedsl.scaling.survey import Survey
 
 WIDTHS = (9, 12, 15, 18, 22, 26, 30)
 SHARPNESS = (2, 4, 8, 16)  # a shift's k suits features this much smaller than the data's
 CONDITION_WEIGHTS = (2, 4, 8, 10)
-EMPHASIS = (2, 4)
+DATA_WEIGHTS = (1, 0.5, 0.2, 0.1)  # falling, so that noise does not bend the equations
+EMPHASIS = (2, 4)  # of the residual's smooth means, without which fronts get pinned
 ROWS_FOR_EACH_WEIGHT = 2.5
 SETTLING_STEPS = 150
 FIRST_CYCLE = 400
@@ -33,7 +32,6 @@ WAVY = 4.0  # from so many radians on, tanh needs too many neurons
 WINDOW_TURNS = 12.0  # radians of change that one network holds well
 MOST_LM_WEIGHTS = 6000
 MOST_JACOBIAN = 2**27
-SURVEY_POINTS = 4096
 
 
 @dataclass(frozen=True)
@@ -44,22 +42,28 @@ class Stage:
     steps: int
     sharpness: float
     condition_weight: float
+    data_weight: float
     emphasis: float
 
 
-class Plan:
-    def __init__(self, compiled: CompiledProblem, settings: Settings, device: torch.device) -> None:
-        self.compiled, self.settings, self.form = compiled, settings, compiled.form
-        shifted = settings.schedule.residual == "shifted"
-        self.blocks = compiled.shifted if shifted else compiled.plain
-        self.like = torch.zeros((), dtype=torch.float64)  # the survey runs here
-        self.unknowns, span = len(compiled.unknowns), self.form.span
-        self.waves = np.ones(len(compiled.coordinates))
-        batches = self._batches(span)
-        self.waves = survey.waves(self.blocks, batches, self.guess(span), self.halves(span))
+class Plan(Survey):
+    """`earlier` is a solution to start from."""
+
+    def __init__(
+        self,
+        compiled: CompiledProblem,
+        settings: Settings,
+        device: torch.device,
+        earlier: Field | None = None,
+    ) -> None:
+        super().__init__(
+            compiled, compiled.plain if settings.schedule.residual == "plain" else None
+        )
+        self.settings, self.earlier, span = settings, earlier, self.form.span
+        self.guesses = self.form.variables.guesses
         self.first_window = self._first_window(span) if span else None
         self.units = self.guess(self.first_window)
-        self.starts = [self._start(n, batch) for n, batch in enumerate(batches)]
+        self.starts = [self._start(block) for block in self.blocks]
 
         self.on_box = bool(self.form.geometry and isinstance(self.form.geometry.domain, Box))
         self.network = settings.network or self._network()
@@ -73,25 +77,13 @@ class Plan:
         self.like = torch.zeros((), dtype=dtype, device=device)
         self._check(self.stage(0))
 
-    def place(self, region: Region, span: Span | None) -> Place:
-        return Place(region, self.form.geometry, span, self.like, self.settings.sampler.spread)
+    def place(self, region: Region, span: Interval | None) -> Place:
+        family, spread = self.form.variables.family, self.settings.sampler.spread
+        return Place(region, self.form.geometry, family, span, self.like, spread)
 
-    def halves(self, span: Span | None) -> Array:
-        return np.array([(hi - lo) / 2 for lo, hi in self._ranges(span)])
-
-    def turns(self, span: Span | None) -> Array:
-        """`waves` for a part of the time span."""
-        return np.maximum(self.waves * self.halves(span) / self.halves(self.form.span), 1)
-
-    def guess(self, span: Span | None) -> Units:
-        lengths = self.halves(span) / self.turns(span)
-        return survey.first_guess(self.blocks, self._batches(span), lengths, self.unknowns)
-
-    def features(self, span: Span | None, scaled: bool = True) -> Features:
+    def features(self, span: Interval | None, scaled: bool = True) -> Features:
         axes = []
-        for n, ((lo, hi), turn) in enumerate(
-            zip(self._ranges(span), self.turns(span), strict=True)
-        ):
+        for n, ((lo, hi), turn) in enumerate(zip(self.ranges(span), self.turns(span), strict=True)):
             periodic = n in self.form.periodic
             # Rough initial data smooth out fast, so time needs a finer scale at its start.
             first = span and n == len(self.waves) - 1 and span[0] == (self.form.span or span)[0]
@@ -114,14 +106,9 @@ class Plan:
             steps = FIRST_CYCLE * 2**index
             sharpness, weight = 10, 2
         points, steps = settings.sampler.points or points, settings.schedule.steps or steps
+        emphasis = rung(EMPHASIS, index) * self.second_order
         return Stage(
-            index,
-            shape,
-            points,
-            steps,
-            sharpness,
-            weight,
-            rung(EMPHASIS, index) * self.second_order,
+            index, shape, points, steps, sharpness, weight, rung(DATA_WEIGHTS, index), emphasis
         )
 
     def gridded(self, shape: MLP | Separable) -> bool:
@@ -132,7 +119,7 @@ class Plan:
     def __str__(self) -> str:
         stage, span = self.stage(0), self.first_window
         kind = f"{type(stage.shape).__name__} {stage.shape.hidden}, {'/'.join(stage.shape.activations)}"
-        sizes = zip(self.compiled.unknowns, self.units.levels, self.units.sizes, strict=True)
+        sizes = zip(self.compiled.unknowns, self.units.levels, self.units.sizes, strict=False)
         lengths = zip(self.compiled.coordinates, self.units.lengths, strict=True)
         rows = {
             "network": kind + ("" if self.network else ", wider at each stage"),
@@ -146,42 +133,38 @@ class Plan:
             rows["windows"] = f"the first ends at {span[1]:.3g}"
         return "\n".join(f"{name:<10} {value}" for name, value in rows.items())
 
-    def _ranges(self, span: Span | None) -> list[Span]:
-        geometry = self.form.geometry
-        space = zip(geometry.lo, geometry.hi, strict=True) if geometry else []
-        return [*space, *([span] if span else [])]
-
-    def _batches(self, span: Span | None) -> list[Batch]:
-        rng, like = np.random.default_rng(0), torch.zeros((), dtype=torch.float64)
-        places = [Place(block.region, self.form.geometry, span, like) for block in self.blocks]
-        return [place.uniform(SURVEY_POINTS, rng) for place in places]
-
-    def _first_window(self, span: Span) -> Span:
+    def _first_window(self, span: Interval) -> Interval:
         start, length = span[0], span[1] - span[0]
-        if self.settings.windows or not any(self.form.time_orders):
-            return start, start + length / (self.settings.windows or 1)
+        if self.guesses or not any(self.form.time_orders):  # all the data bear on each parameter
+            return span
+        if self.settings.windows:
+            return (
+                span
+                if self.settings.windows == 1
+                else (start, start + length / self.settings.windows)
+            )
         for _ in range(8):  # the sizes of the unknowns, and so the pace, depend on the length
             window = (start, start + length)
-            pace = survey.pace(self.blocks[0], self._batches(window)[0], self.guess(window))
+            pace = readings.pace(
+                self.blocks[0], self.batch(self.blocks[0], window), self.guess(window)
+            )
             turns = max(pace * length, 4 * self.turns(window)[-1])
             if turns < 1.5 * WINDOW_TURNS:
                 break
             length *= max(WINDOW_TURNS / turns, (WINDOW_TURNS / turns / 4) ** 0.5)
         return span if length == span[1] - span[0] else (start, start + length)
 
-    def _start(self, index: int, batch: Batch) -> Start | None:
+    def _start(self, block: Block) -> Start | None:
         initial = [block for block in self.blocks if block.region == "initial"]
-        if not (initial and self.form.span):
+        if not (initial and self.form.span and block.uses):
             return None
-        lower = self.compiled.side == "lower"
-        return read_start(
-            self.blocks[index], batch, initial[0], self.form.span[0], self.units, lower
-        )
+        batch, lower = self.batch(block, self.form.span), self.compiled.side == "lower"
+        return read_start(block, batch, initial[0], self.form.span[0], self.units, lower)
 
     def _network(self) -> MLP | Separable | None:
         """None stands for a small MLP that grows."""
         optimizer = self.settings.optimizer
-        if isinstance(optimizer, LevenbergMarquardt):
+        if isinstance(optimizer, LevenbergMarquardt) or (self.guesses and not optimizer):
             return None
         # Gauss-Newton affords some 2000 weights: too few for fine detail in three directions.
         detail = np.prod(self.turns(self.first_window))
@@ -207,7 +190,7 @@ class Plan:
 
     def _suits_float32(self) -> bool:
         """Seven digits and a small range of exponents serve only moderate units."""
-        units, ends = self.units, np.abs(self._ranges(self.form.span)).max(1)
+        units, ends = self.units, np.abs(self.ranges(self.form.span)).max(1)
         scales = np.abs(np.log10([*units.lengths, *units.sizes]))
         offsets = [*(ends / units.lengths / 100), *(np.abs(units.levels) / units.sizes)]
         return self._order <= 2 and scales.max() < 6 and max(offsets) < 30

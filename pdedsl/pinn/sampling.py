@@ -1,114 +1,21 @@
-"""Collocation points: uniform draws, and draws that follow the residual."""
+"""Collocation points that follow the residual."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from pdedsl.language.domains import Box, Face
-from pdedsl.language.form import Region
-from pdedsl.language.geometry import Array, Geometry
+from pdedsl.language.geometry import Array
+from pdedsl.scaling.places import Batch, Place
 
 POOL_FACTOR = 8
 POOL_STEPS = 6
 BINS = 64
 
 
-@dataclass(frozen=True)
-class Batch:
-    """Points as broadcastable columns. The sum of (weight * r)² estimates the mean of r²."""
-
-    coordinates: list[Tensor]
-    normals: list[Tensor]
-    weight: Tensor
-
-    def take(self, index: Tensor | slice, weight: Tensor) -> "Batch":
-        return Batch([x[index] for x in self.coordinates], [n[index] for n in self.normals], weight)
-
-
 Score = Callable[[Batch], Tensor]
-
-
-@dataclass(frozen=True)
-class Place:
-    """A region in one time window, and the dtype and device of its points."""
-
-    region: Region
-    geometry: Geometry | None
-    span: tuple[float, float] | None
-    like: Tensor
-    spread: float | None = None
-
-    @property
-    def dimension(self) -> int:
-        space = self.geometry.dimension if self.geometry else 0
-        flat = self.region != "interior"
-        return space + (self.span is not None) - flat
-
-    @property
-    def faces(self) -> int:
-        return len(self.region) if isinstance(self.region, tuple) else 1
-
-    def uniform(self, count: int, rng: np.random.Generator) -> Batch:
-        if not self.dimension:
-            count = 2 * self.faces
-        if isinstance(self.region, tuple):
-            draws = [self._on(face, -(-count // self.faces), rng) for face in self.region]
-            points, normals = (np.concatenate(column) for column in zip(*draws, strict=True))
-        else:
-            points = self._inside(count, rng)
-            normals = points[:, :0]
-        weight = self.like.new_full((), len(points) ** -0.5)
-        return Batch([*map(self.tensor, points.T)], [*map(self.tensor, normals.T)], weight)
-
-    @property
-    def ranges(self) -> Array:
-        """The ends of each coordinate, as two rows."""
-        ends = list(zip(self.geometry.lo, self.geometry.hi, strict=True)) if self.geometry else []
-        ends += [(self.span[0], self.span[self.region != "initial"])] if self.span else []
-        return np.array(ends).T
-
-    def _inside(self, count: int, rng: np.random.Generator) -> Array:
-        geometry, (lo, hi) = self.geometry, self.ranges
-        if self.spread and geometry:
-            points = rng.uniform(lo, hi, (count, len(lo)))
-            middle = (geometry.lo + geometry.hi) / 2
-            points[:, : len(middle)] = rng.normal(middle, self.spread, (count, len(middle)))
-            return points
-        if not geometry or isinstance(geometry.domain, Box):
-            return lattice(count, lo, hi, rng)
-        if geometry.filling > 0.2:
-            points = lattice(int(count / geometry.filling) + 32, lo, hi, rng)
-            return points[geometry.contains(points[:, : geometry.dimension])]
-        times = lattice(count, lo[geometry.dimension :], hi[geometry.dimension :], rng)
-        return np.hstack([geometry.inside(count, rng), times])
-
-    def _on(self, face: Face, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
-        assert self.geometry is not None
-        (lo, hi), (points, normals) = self.ranges, self.geometry.on(face, count, rng)
-        space = self.geometry.dimension
-        if isinstance(self.geometry.domain, Box):
-            axis = self.geometry.axis(face)
-            lo[axis] = hi[axis] = points[0, axis]
-            return lattice(count, lo, hi, rng), normals
-        return np.hstack([points, lattice(count, lo[space:], hi[space:], rng)]), normals
-
-    def tensor(self, values: Array) -> Tensor:
-        return torch.as_tensor(np.ascontiguousarray(values)).to(self.like)
-
-
-def lattice(count: int, lo: Array, hi: Array, rng: np.random.Generator) -> Array:
-    """Uniform points with far less noise in their means: a Kronecker sequence, shifted at random."""
-    free = lo < hi
-    ratio = 2.0
-    for _ in range(30):  # the golden ratio of this dimension
-        ratio = (1 + ratio) ** (1 / max(free.sum() + 1, 2))
-    steps = np.arange(count)[:, None] * ratio ** -np.cumsum(free, dtype=float)
-    unit = (steps + rng.random(len(lo))) % 1 if free.sum() <= 6 else rng.random(steps.shape)
-    return lo + unit * (hi - lo)
 
 
 def _z_order(batch: Batch) -> NDArray[np.intp]:

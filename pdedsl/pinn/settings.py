@@ -50,6 +50,7 @@ class Adam(_Choice):
     kind: Literal["adam"] = "adam"
     rate: PositiveFloat = 3e-3
     anneal: bool = True
+    betas: tuple[Decay, Decay] = (0.9, 0.999)
 
 
 class SOAP(_Choice):

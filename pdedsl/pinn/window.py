@@ -7,45 +7,48 @@ from dataclasses import replace
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from pdedsl.compiler.operators import Channel, partial
+from pdedsl.language.form import Observed
 from pdedsl.pinn import continuation
 from pdedsl.pinn.descent import Descent
 from pdedsl.pinn.levenberg import Levenberg
 from pdedsl.pinn.networks import Blueprint, Network, rebuild
 from pdedsl.pinn.objective import Objective, Part
-from pdedsl.pinn.plan import Plan, Span, Stage
-from pdedsl.pinn.sampling import Gridded, Place, Scattered
-from pdedsl.pinn.scales import Gauge, rms
+from pdedsl.pinn.plan import Plan, Stage
+from pdedsl.pinn.sampling import Gridded, Scattered
 from pdedsl.pinn.settings import MLP, LevenbergMarquardt
+from pdedsl.scaling.places import Batch, Interval, Place
+from pdedsl.scaling.scales import Gauge, rms
 
 GAUGE_POINTS = 1024
 SMALLEST = 1e-4  # of the first guess: a solution that is zero still needs a scale
+HEAD_START = 4  # stages of k that a run skips when it starts from a solution
 TIME_SHARE = 0.25  # a grid has fewer times than places along each axis
 
 
 class Window:
     def __init__(
-        self, plan: Plan, span: Span | None, earlier: Window | None, rng: np.random.Generator
+        self, plan: Plan, span: Interval | None, earlier: Window | None, rng: np.random.Generator
     ) -> None:
         self.plan, self.span, self.earlier, self.rng = plan, span, earlier, rng
-        self.generator = torch.Generator().manual_seed(int(rng.integers(2**63)))
         if earlier:
             self.units = replace(earlier.units, lengths=plan.halves(span) / plan.turns(span))
         else:
             self.units = plan.units if span == plan.first_window else plan.guess(span)
-        self.floor = SMALLEST * self.units.sizes
+        self.floor = SMALLEST * self.units.sizes[: plan.unknowns]
+        self.last: Objective | None = None
         shape = plan.stage(0).shape
         scaled = not isinstance(shape, MLP) or shape.scaled
         blueprint = Blueprint(
             shape=shape,
             features=plan.features(span, scaled),
-            offsets=tuple(self.units.levels * scaled),
-            amplitudes=tuple(self.units.sizes**scaled),
+            offsets=tuple(self.units.levels[: plan.unknowns] * scaled),
+            amplitudes=tuple(self.units.sizes[: plan.unknowns] ** scaled),
+            guesses=plan.guesses,
         )
         self.network = Network.of(blueprint).to(plan.like)
-        self.network.randomize(self.generator)
+        self.network.randomize(self._generator())
         self.optimizer = (
             Levenberg(plan.optimizer)
             if isinstance(plan.optimizer, LevenbergMarquardt)
@@ -56,8 +59,9 @@ class Window:
         """Replace the guessed sizes by those of the solution so far."""
         batch = self.plan.place("interior", self.span).uniform(4 * GAUGE_POINTS, self.rng)
         values = self.network.jets(batch.coordinates, self._in_time([1] * self.plan.unknowns))
-        levels = np.array([float(u.mean()) for u in values])
-        sizes = np.fmax([rms(u - u.mean()) for u in values], self.floor)
+        levels, sizes = self.units.levels.copy(), self.units.sizes.copy()
+        levels[: len(values)] = [float(u.mean()) for u in values]
+        sizes[: len(values)] = np.fmax([rms(u - u.mean()) for u in values], self.floor)
         self.units = replace(self.units, levels=levels, sizes=sizes)
 
     def activity(self) -> float:
@@ -73,21 +77,47 @@ class Window:
 
     def grow(self, stage: Stage) -> None:
         if not self.plan.network:
-            changes = {"shape": stage.shape, "amplitudes": tuple(self.units.sizes)}
+            changes = {
+                "shape": stage.shape,
+                "amplitudes": tuple(self.units.sizes[: self.plan.unknowns]),
+            }
             blueprint = self.network.blueprint.model_copy(update=changes)
-            self.network = rebuild(self.network, blueprint, self.generator)
+            self.network = rebuild(self.network, blueprint, self._generator())
 
-    def objective(self, stage: Stage, share: float = 1.0) -> Objective:
-        """The loss on the first `share` of the window."""
+    def objective(self, stage: Stage, share: float = 1.0, fitting: bool = True) -> Objective:
+        """The loss on the first `share` of the window. Unless `fitting`, guesses stand for data."""
         span = self.span and (self.span[0], self.span[0] + share * (self.span[1] - self.span[0]))
         parts = [
             self._joint(stage)
             if self.earlier and block.region == "initial"
             else self._part(index, stage, self.plan.place(block.region, span))
             for index, block in enumerate(self.plan.blocks)
+            if fitting or not isinstance(block.region, Observed)
         ]
         earlier = self.earlier.network if self.earlier else None
-        return Objective(self.network, earlier, parts, self.plan.turns(self.span), stage.emphasis)
+        return Objective(
+            self.network, earlier, parts, self.plan.turns(self.span), stage.emphasis, fitting
+        )
+
+    def imitation(self, stage: Stage) -> Objective:
+        """The distance from the solution that the plan starts from."""
+        assert self.plan.earlier is not None
+        place, channels = (
+            self.plan.place("interior", self.span),
+            self._in_time([1] * self.plan.unknowns),
+        )
+        sampler = Scattered(place, False, 16 * GAUGE_POINTS, self.rng)
+        assert sampler.pool is not None
+        with torch.no_grad():
+            values = self.plan.earlier.jets(torch.stack(sampler.pool.coordinates, 1), channels)
+        sampler.pool = Batch(sampler.pool.coordinates, values, sampler.pool.weight)
+        part = Part(
+            None, channels, sampler, min(stage.points, 4096), (1 / self.units.of(channels)).tolist()
+        )
+        return Objective(self.network, None, [part], self.plan.turns(self.span), 0)
+
+    def _generator(self) -> torch.Generator:
+        return torch.Generator().manual_seed(int(self.rng.integers(2**63)))
 
     def _part(self, index: int, stage: Stage, place: Place) -> Part:
         block, settings = self.plan.blocks[index], self.plan.settings
@@ -99,14 +129,22 @@ class Window:
                 block.uses
             )
         else:
-            arguments = block.arguments(*batch.coordinates, *batch.normals, *jets)
+            arguments = block.arguments(*batch.coordinates, *batch.given, *jets)
             start = self.plan.starts[index]
             knobs = continuation.knobs(
-                gauge, self.units, stage.index, stage.sharpness, start, arguments
+                gauge,
+                self.units,
+                stage.index + (HEAD_START if self.plan.earlier else 0),
+                stage.sharpness,
+                start,
+                arguments,
             )
-        weights = (stage.condition_weight if index else 1) / gauge.row_sizes(self.units)
+        weight = stage.data_weight if isinstance(block.region, Observed) else stage.condition_weight
+        weights = (weight if index else 1) / gauge.row_sizes(self.units)
         weights = weights if settings.balanced else np.ones_like(weights)
-        tensors: list[Tensor] = list(self.plan.like.new_tensor(knobs))
+        tensors = [
+            torch.tensor(k, dtype=self.plan.like.dtype) for k in knobs
+        ]  # scalars, on the host
         return Part(block, block.channels, *self._sampler(place, stage), weights.tolist(), tensors)
 
     def _joint(self, stage: Stage) -> Part:
@@ -117,6 +155,10 @@ class Window:
 
     def _sampler(self, place: Place, stage: Stage) -> tuple[Scattered | Gridded, int]:
         settings, points = self.plan.settings.sampler, stage.points
+        if isinstance(place.region, Observed):
+            return Scattered(place, False, None, self.rng), min(
+                len(place.region.values), 4 * GAUGE_POINTS
+            )
         if self.plan.gridded(stage.shape):
             if isinstance(place.region, tuple):
                 return Scattered(place, settings.adaptive, None, self.rng), 64 * place.faces

@@ -15,15 +15,17 @@ from pdedsl.language.graph import Graph, hull
 from pdedsl.regularization.envelope import Side, pasch_hausdorff
 from pdedsl.regularization.split import Split, split
 
-Kind = Literal["shift", "ramp", "envelope"]
+Kind = Literal["shift", "wall", "ramp", "envelope"]
+EXACT: tuple[Kind, ...] = ("shift", "wall")
 
 
 @dataclass(frozen=True)
 class Slope:
     """One use of k. Each has its own units, so an engine may give each its own value.
 
-    A shift is exact for every k. A ramp replaces one jump of this `height` where `argument` is
-    0, and `centring` moves it from the envelope (0) to the middle (1). An envelope is the rest.
+    Rising jumps take a shift and rays a wall, which are exact for every k. A ramp replaces one
+    jump of this `height` where `argument` is 0, and `centring` moves it from the envelope (0) to
+    the middle (1). An envelope is the rest.
     """
 
     kind: Kind
@@ -87,7 +89,11 @@ def regularize(statement: Statement, v: Variables, shifted: bool, side: Side) ->
     )
     shift: Callable[[sp.Expr], sp.Expr] = lambda level: residual + level  # noqa: E731
     for staircase in staircases:
-        shift = _shift(shift, staircase, slope("shift", staircase.argument).k)
+        walled = staircase.lo != -sp.oo or staircase.hi != sp.oo
+        if staircase.steps:
+            shift = _shift(shift, staircase, slope("shift", staircase.argument).k)
+        if walled:
+            shift = _walls(shift, staircase, slope("wall", staircase.argument).k)
     return Regularized(shift(sp.S.Zero), tuple(slopes))
 
 
@@ -166,10 +172,22 @@ def _shift(
         residual = inner(levels.pop())
         for at, _ in reversed(stairs.steps):
             residual = _high(inner(levels.pop()), _low(k * (stairs.argument - at), residual))
-        if stairs.hi != sp.oo:
-            residual = _high(k * (stairs.argument - stairs.hi), residual)
-        if stairs.lo != -sp.oo:
-            residual = _low(k * (stairs.argument - stairs.lo), residual)
         return residual
 
     return shifted
+
+
+def _walls(
+    inner: Callable[[sp.Expr], sp.Expr], stairs: _Staircase, k: sp.Symbol
+) -> Callable[[sp.Expr], sp.Expr]:
+    """The same for the rays at the ends of a staircase."""
+
+    def walled(base: sp.Expr) -> sp.Expr:
+        residual = inner(base)
+        if stairs.hi != sp.oo:
+            residual = _high(k * (stairs.argument - stairs.hi), residual)
+        return (
+            residual if stairs.lo == -sp.oo else _low(k * (stairs.argument - stairs.lo), residual)
+        )
+
+    return walled

@@ -29,6 +29,16 @@ class Split:
     lo: sp.Expr
     hi: sp.Expr
 
+    @property
+    def rises(self) -> bool:
+        """Whether every cusp is known to rise, and there are no oddities."""
+        ends = [
+            cusp.values[-1].xreplace({self.s: cusp.thresholds[0] + 1})
+            - cusp.values[0].xreplace({self.s: cusp.thresholds[0] - 1})
+            for cusp in self.cusps
+        ]
+        return not self.oddities and all(rise.is_positive for rise in ends)
+
 
 def split(term: Term) -> Split:
     graph, s = term.graph, term.graph.variable

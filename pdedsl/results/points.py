@@ -7,10 +7,9 @@ from numpy.typing import ArrayLike
 
 from pdedsl.errors import ProblemError
 from pdedsl.language.form import Form
-from pdedsl.language.geometry import Array, Mask
+from pdedsl.language.geometry import Array
 
 CHUNK = 8192
-SLACK = 1e-4  # rounded points on the boundary still count as inside
 
 
 def broadcast(form: Form, given: Mapping[str, ArrayLike]) -> tuple[Array, ...]:
@@ -39,17 +38,3 @@ def chunks(columns: tuple[Array, ...]) -> Iterator[tuple[slice, Array]]:
     for start in range(0, columns[0].size, CHUNK):
         part = slice(start, start + CHUNK)
         yield part, np.stack([column.flat[part].astype(float) for column in columns], 1)
-
-
-def inside(form: Form, points: Array) -> Mask:
-    known = np.isfinite(points).all(1)
-    if form.window:
-        space = points[:, : form.window.dimension].copy()
-        for axis in form.periodic:
-            lo, hi = form.window.lo[axis], form.window.hi[axis]
-            space[:, axis] = lo + (np.where(known, space[:, axis], lo) - lo) % (hi - lo)
-        known &= form.window.contains(space, slack=SLACK)
-    if form.span:
-        start, end = form.span
-        known &= np.abs(points[:, -1] - (start + end) / 2) <= (1 + SLACK) * (end - start) / 2
-    return known

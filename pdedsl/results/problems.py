@@ -5,6 +5,7 @@ from typing import Any
 from pdedsl import limits
 from pdedsl.language.domains import Ball, Boundary, Box, Combined, Domain, Face, On, Periodic, Space
 from pdedsl.language.graph import Graph
+from pdedsl.language.parameters import Data, Fit, Parameter, Span
 from pdedsl.language.problem import Problem
 from pdedsl.language.terms import Inclusion, SetExpr, Term
 from pdedsl.results.trees import Reader, Tree, Writer
@@ -30,6 +31,11 @@ def problem_to_json(problem: Problem) -> dict[str, Any]:
         assert isinstance(item, Box)
         return [type(item).__name__, *many(item.ranges)]
 
+    def parameter(value: Parameter) -> Tree:
+        return (
+            {type(value).__name__: vars(value)} if isinstance(value, Span | Fit) else write(value)
+        )
+
     def condition(item: On | Periodic) -> dict[str, Tree]:
         if isinstance(item, Periodic):
             return {"periodic": write(item.coordinate)}
@@ -43,7 +49,11 @@ def problem_to_json(problem: Problem) -> dict[str, Any]:
         "time": problem.time and many(problem.time),
         "initial": many(problem.initial.items()),
         "boundary": [condition(item) for item in problem.boundary],
-        "parameters": many(problem.parameters.items()),
+        "parameters": [[write(p), parameter(value)] for p, value in problem.parameters.items()],
+        "data": [
+            [write(d.expr), d.values.tolist(), {x: c.tolist() for x, c in d.coordinates.items()}]
+            for d in problem.data
+        ],
         "tol": problem.tol,
         "symbols": write.symbols,
     }
@@ -72,6 +82,11 @@ def problem_from_json(data: dict[str, Any]) -> Problem:
             return Ball(many(rest[0]), read(rest[1]), many(rest[2]))
         return {"Box": Box, "Space": Space}[kind](*(tuple(many(side)) for side in rest))
 
+    def parameter(tree: Tree) -> Parameter:
+        if isinstance(tree, dict):
+            return Span(**tree["Span"]) if "Span" in tree else Fit(**tree["Fit"])
+        return read(tree)
+
     def face(tree: Tree) -> Face:
         return domain(tree[0]).parts[0].faces[tree[1]]
 
@@ -90,6 +105,7 @@ def problem_from_json(data: dict[str, Any]) -> Problem:
         time=data["time"] and tuple(many(data["time"])),
         initial=dict(map(many, data["initial"])),
         boundary=[condition(item) for item in data["boundary"]],
-        parameters=dict(map(many, data["parameters"])),
+        parameters={read(p): parameter(value) for p, value in data["parameters"]},
+        data=[Data(read(expr), values, **places) for expr, values, places in data["data"]],
         tol=data["tol"],
     )

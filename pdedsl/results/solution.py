@@ -10,10 +10,10 @@ import torch
 from numpy.typing import ArrayLike
 
 from pdedsl.compiler.compile import Readout
+from pdedsl.field import Field
 from pdedsl.language.expressions import as_expr
 from pdedsl.language.geometry import Array
 from pdedsl.language.problem import Problem
-from pdedsl.pinn.field import Field
 from pdedsl.report import Report
 from pdedsl.results import points, storage
 
@@ -49,7 +49,7 @@ class Solution:
         readout, columns = Readout([plain], form.variables), points.broadcast(form, coordinates)
         values = np.full(columns[0].size, np.nan)
         for part, rows in points.chunks(columns):
-            inside = points.inside(form, rows)
+            inside = form.contains(rows)
             with torch.no_grad():
                 values[part][inside] = readout(self.field.jets, torch.from_numpy(rows[inside]))[0]
         return values.reshape(columns[0].shape)

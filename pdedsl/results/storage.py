@@ -7,14 +7,18 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Annotated, Any
 
+import numpy as np
 import safetensors.torch
 import torch
 from pydantic import BaseModel, ConfigDict, Field
 
 from pdedsl import limits
 from pdedsl.errors import StorageError
+from pdedsl.field import Field as AnyField
+from pdedsl.grid.mesh import Line
+from pdedsl.grid.table import Table
 from pdedsl.language.problem import Problem
-from pdedsl.pinn.field import Field as Networks
+from pdedsl.pinn.field import Networks
 from pdedsl.pinn.networks import Blueprint, Network
 from pdedsl.pinn.settings import MOST_WINDOWS
 from pdedsl.report import Report
@@ -22,7 +26,8 @@ from pdedsl.results.problems import problem_from_json, problem_to_json
 
 FORMAT = 1
 INDEX = "solution.json"
-MOST_INDEX_BYTES = 2**25
+CHECKPOINT = "checkpoint.safetensors"
+MOST_INDEX_BYTES = 2**28
 READ_CALLS = 10 * limits.SYMPY_CALLS
 
 
@@ -31,8 +36,9 @@ class _Index(BaseModel):
     format: int
     report: Report
     sha256: Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
-    joints: tuple[float, ...]
-    networks: Annotated[tuple[Blueprint, ...], Field(min_length=1, max_length=MOST_WINDOWS)]
+    joints: tuple[float, ...] = ()
+    networks: Annotated[tuple[Blueprint, ...], Field(max_length=MOST_WINDOWS)] = ()
+    nodes: tuple[tuple[float, ...], ...] = ()
     problem: dict[str, Any]
 
 
@@ -42,9 +48,9 @@ def _weights(folder: Path, digest: str) -> Path:
 
 def claim(folder: Path, overwrite: bool) -> None:
     """Make sure that a solution can be written here, before any time is spent on one."""
-    if (folder / INDEX).exists() and not overwrite:
+    if any((folder / name).exists() for name in (INDEX, CHECKPOINT)) and not overwrite:
         raise StorageError(
-            f"{folder} already holds a solution. Choose another folder, or ask to overwrite it."
+            f"{folder} already holds a run. Choose another folder, or resume or overwrite it."
         )
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -53,41 +59,62 @@ def claim(folder: Path, overwrite: bool) -> None:
         raise StorageError(f"Cannot write to {folder}: {error.strerror}.") from error
 
 
-def write(folder: Path, problem: Problem, field: Networks, report: Report, overwrite: bool) -> None:
+def write(folder: Path, problem: Problem, field: AnyField, report: Report, overwrite: bool) -> None:
     """The index is replaced last and at once, so a failure leaves an earlier solution whole."""
     claim(folder, overwrite)
-    tensors = {name: weight.cpu().clone() for name, weight in field.state_dict().items()}
+    tensors = {
+        name: weight.cpu().contiguous().clone() if isinstance(field, Networks) else weight
+        for name, weight in field.state_dict().items()
+    }
     data = safetensors.torch.save(tensors)
     index = _Index(
         format=FORMAT,
         report=report,
         sha256=sha256(data).hexdigest(),
-        joints=field.joints,
-        networks=tuple(network.blueprint for network in field.windows),
         problem=problem_to_json(problem),
+        **_shape(field),
     )
-    try:
-        _replace(weights := _weights(folder, index.sha256), data)
-        _replace(folder / INDEX, index.model_dump_json().encode())
-        for stale in set(folder.glob(f"weights-{'[0-9a-f]' * 12}.safetensors")) - {weights}:
-            stale.unlink()
-    except OSError as error:
-        raise StorageError(f"Cannot write to {folder}: {error.strerror}.") from error
+    replace(weights := _weights(folder, index.sha256), data)
+    replace(folder / INDEX, index.model_dump_json().encode())
+    for stale in set(folder.glob(f"weights-{'[0-9a-f]' * 12}.safetensors")) - {weights}:
+        stale.unlink()
 
 
-def _replace(path: Path, data: bytes) -> None:
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
+def _shape(field: AnyField) -> dict[str, Any]:
+    if isinstance(field, Table):
+        return {"nodes": [line.nodes.tolist() for line in field.lines]}
+    assert isinstance(field, Networks)
+    return {"joints": field.joints, "networks": [network.blueprint for network in field.windows]}
+
+
+def _field(index: _Index, tensors: dict[str, torch.Tensor], problem: Problem) -> AnyField:
+    if not index.networks:
+        lines = [
+            Line(np.array(x), axis in problem.form.periodic) for axis, x in enumerate(index.nodes)
+        ]
+        return Table(lines, tensors["times"], tensors["values"])
+    with torch.device("meta"):  # the file's own tensors take their place
+        field = Networks([Network.of(blueprint) for blueprint in index.networks], index.joints)
+    field.load_state_dict(tensors, assign=True)
+    return field
+
+
+def replace(path: Path, data: bytes) -> None:
+    """Write a file whole, or leave it as it was."""
+    draft = path.with_name(f".{path.name}.draft")
     try:
         with draft.open("wb") as file:
             file.write(data)
             file.flush()
             os.fsync(file.fileno())
         draft.replace(path)
+    except OSError as error:
+        raise StorageError(f"Cannot write {path}: {error.strerror}.") from error
     finally:
         draft.unlink(missing_ok=True)
 
 
-def read(folder: Path) -> tuple[Problem, Networks, Report]:
+def read(folder: Path) -> tuple[Problem, AnyField, Report]:
     folder = folder.parent if folder.name == INDEX else folder
     try:
         limits.require_at_most((folder / INDEX).stat().st_size, MOST_INDEX_BYTES, "bytes")
@@ -101,10 +128,8 @@ def read(folder: Path) -> tuple[Problem, Networks, Report]:
         data = _weights(folder, index.sha256).read_bytes()
         if sha256(data).hexdigest() != index.sha256:
             raise ValueError("the weights are truncated or changed")
-        with torch.device("meta"):  # the file's own tensors take their place
-            field = Networks([Network.of(blueprint) for blueprint in index.networks], index.joints)
-        field.load_state_dict(safetensors.torch.load(data), assign=True)
         problem = limits.bounded(lambda: problem_from_json(index.problem), "reading", READ_CALLS)
+        field = _field(index, safetensors.torch.load(data), problem)
     except StorageError:
         raise
     except OSError as error:

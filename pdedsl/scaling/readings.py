@@ -10,8 +10,8 @@ from torch import Tensor
 from pdedsl.compiler.compile import Block
 from pdedsl.compiler.operators import Channel
 from pdedsl.language.geometry import Array
-from pdedsl.pinn.sampling import Batch
-from pdedsl.pinn.scales import Gauge, Units, rms
+from pdedsl.scaling.places import Batch
+from pdedsl.scaling.scales import Gauge, Units, rms
 
 STRIDE = 1 / 200  # of the half-width: the step over which the data's variation is measured
 
@@ -19,19 +19,25 @@ STRIDE = 1 / 200  # of the half-width: the step over which the data's variation 
 @torch.enable_grad()
 def prescribed(block: Block, batch: Batch) -> list[tuple[Channel, Tensor]]:
     """The values that Dirichlet and initial conditions give to single channels."""
-    jets = [torch.zeros_like(batch.coordinates[0]).requires_grad_() for _ in block.channels]
+    x = batch.coordinates[0]
+    jets = [torch.full_like(x, block.guesses.get(c, 0.0)).requires_grad_() for c in block.channels]
     data = []
-    for n, row in enumerate(block.smooth(*batch.coordinates, *batch.normals, *jets)):
+    for n, row in enumerate(block.smooth(*batch.coordinates, *batch.given, *jets)):
         if row.requires_grad and all(use.row != n for use in block.uses):
             slopes = torch.autograd.grad(row.sum(), jets, retain_graph=True, allow_unused=True)
             used = [(c, s) for c, s in zip(block.channels, slopes, strict=True) if s is not None]
+            used = [(channel, slope) for channel, slope in used if channel not in block.guesses]
             if len(used) == 1:
                 data.append((used[0][0], (-row / used[0][1]).detach()))
     return data
 
 
 def first_guess(
-    blocks: Sequence[Block], batches: Sequence[Batch], lengths: Array, unknowns: int
+    blocks: Sequence[Block],
+    batches: Sequence[Batch],
+    lengths: Array,
+    unknowns: int,
+    guesses: Sequence[float],
 ) -> Units:
     """A level and a size for each unknown, from the data or else from a balance of terms."""
     given: list[list[Tensor]] = [[] for _ in range(unknowns)]
@@ -42,6 +48,7 @@ def first_guess(
     levels = np.array([np.mean([float(x.mean()) for x in data] or [0]) for data in given])
     spreads = [max((rms(x - m) for x in d), default=0) for d, m in zip(given, levels, strict=True)]
     sizes = np.where(spreads > 1e-12 * np.abs(levels), spreads, 0.0)
+    levels, sizes = np.append(levels, guesses), np.append(sizes, [abs(g) or 1 for g in guesses])
     fallback = np.where(levels != 0, np.abs(levels), 1.0)
     for _ in range(unknowns):  # each pass can carry a size across one more equation
         if not sizes.all():
@@ -60,7 +67,7 @@ def _forced(block: Block, batch: Batch, units: Units, known: Array) -> Array:
     )
     slopes = gauge.slopes(units)
     knobs = flat[0].new_tensor([*slopes, *0 * slopes])
-    rows = block.program(*batch.coordinates, *batch.normals, *flat, *knobs)
+    rows = block.program(*batch.coordinates, *batch.given, *flat, *knobs)
     force = np.array([float(row.nan_to_num(0, 0, 0).abs().max()) / 2 for row in rows])
     force = (force + table @ known)[:, None]
     needs = np.divide(force, table, out=np.zeros_like(table), where=table > 0)
@@ -75,10 +82,10 @@ def waves(blocks: Sequence[Block], batches: Sequence[Batch], units: Units, halve
     """
     turns = np.ones(len(halves))
     for block, batch in zip(blocks, batches, strict=True):
-        rest = [*batch.normals, *units.constant(block.channels, batch)]
+        rest = [*batch.given, *units.constant(block.channels, batch)]
         rows = block.smooth(*batch.coordinates, *rest)
         for axis, x in enumerate(batch.coordinates):
-            if x.min() == x.max() or any(n.any() for n in batch.normals[axis : axis + 1]):
+            if x.min() == x.max() or any(n.any() for n in batch.given[axis : axis + 1]):
                 continue
             moved = list(batch.coordinates)
             moved[axis] = x - STRIDE * halves[axis] * (x - x.mean()).sign()

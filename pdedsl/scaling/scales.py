@@ -12,7 +12,7 @@ from pdedsl.compiler.compile import Block
 from pdedsl.compiler.emit import Program
 from pdedsl.compiler.operators import Channel
 from pdedsl.language.geometry import Array
-from pdedsl.pinn.sampling import Batch
+from pdedsl.scaling.places import Batch
 
 
 def rms(x: Tensor) -> float:
@@ -49,9 +49,9 @@ class Gauge:
         wave = torch.linspace(0.25, 0.75, len(batch.coordinates[0])).to(jets[0])
         jets = [jet + wave * size for jet, size in zip(jets, units.of(block.channels), strict=True)]
         self.block = block
-        self.rows = _responses(block.smooth, batch, jets)
-        self.arguments = _responses(block.arguments, batch, jets)
-        self.heights = [rms(h) for h in block.heights(*batch.coordinates, *batch.normals, *jets)]
+        self.rows = responses(block.smooth, batch, jets)
+        self.arguments = responses(block.arguments, batch, jets)
+        self.heights = [rms(h) for h in block.heights(*batch.coordinates, *batch.given, *jets)]
 
     def argument_sizes(self, units: Units) -> Array:
         sizes = self.arguments @ units.of(self.block.channels)
@@ -72,10 +72,10 @@ class Gauge:
 
 
 @torch.enable_grad()
-def _responses(program: Program, batch: Batch, jets: Sequence[Tensor]) -> Array:
+def responses(program: Program, batch: Batch, jets: Sequence[Tensor]) -> Array:
     """The typical derivative of each output in each channel."""
     jets = [jet.detach().clone().requires_grad_() for jet in jets]
-    values = program(*batch.coordinates, *batch.normals, *jets)
+    values = program(*batch.coordinates, *batch.given, *jets)
     table = np.zeros((len(values), len(jets)))
     for row, value in zip(table, values, strict=True):
         if value.requires_grad:

@@ -1,0 +1,45 @@
+"""What an engine returns: the unknowns as functions of the coordinates."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from pdedsl.compiler.compile import CompiledProblem
+from pdedsl.compiler.operators import Channel
+from pdedsl.language.geometry import Array
+from pdedsl.scaling.places import Place
+from pdedsl.scaling.survey import DOUBLE
+
+POINTS = 8192
+
+
+class Field(nn.Module):
+    def jets(self, points: Tensor, channels: Sequence[Channel]) -> list[Tensor]:
+        """Channels at points of shape (N, coordinates), in the dtype and device of the points."""
+        raise NotImplementedError
+
+    @property
+    def fitted(self) -> list[float]:
+        """The values of the `Fit` parameters."""
+        return []
+
+
+def sample_points(compiled: CompiledProblem, count: int = POINTS) -> Tensor:
+    """The same uniform points each time, where the answer is wanted."""
+    form = compiled.form
+    place = Place("interior", form.window, form.variables.family, form.span, DOUBLE)
+    return torch.stack(place.uniform(count, np.random.default_rng(0)).coordinates, 1)
+
+
+@torch.no_grad()
+def outputs(compiled: CompiledProblem, field: Field, points: Tensor) -> Array:
+    """The unknowns that errors are judged on, as rows."""
+    return compiled.outputs(field.jets, points).numpy()
+
+
+def distance(values: Array, reference: Array, floors: Array) -> float:
+    """The largest relative L2 distance of any row. A row that is all but zero counts as `floors`."""
+    gaps, norms = (np.sqrt(np.square(x).mean(1)) for x in (values - reference, reference))
+    return float(np.nan_to_num(gaps / np.maximum(norms, floors), nan=np.inf).max())

@@ -1,0 +1,1 @@
+"""The finite-difference engine: the quick answer in low dimension, and the network's referee."""

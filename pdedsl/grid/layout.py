@@ -1,0 +1,183 @@
+"""Give each unknown at each node one row of the system: its equation, or a boundary condition.
+
+An equation of order m along an axis gives up m layers of nodes to the conditions on that axis.
+"""
+
+from collections import defaultdict
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.optimize import linear_sum_assignment
+
+from pdedsl.compiler.compile import Block, CompiledProblem
+from pdedsl.errors import UnsupportedError
+from pdedsl.grid.mesh import Mesh
+from pdedsl.language.domains import Box, Space
+from pdedsl.language.form import Form, Jet, Statement
+from pdedsl.language.geometry import Array
+from pdedsl.language.terms import SetExpr
+
+Indices = NDArray[np.intp]
+USE_THE_NETWORK = 'Use method="pinn".'
+
+
+@dataclass(frozen=True)
+class Patch:
+    """Some rows of a block at some nodes. `slots` has their places in the system, row by row."""
+
+    index: int
+    rows: tuple[int, ...]
+    nodes: Indices
+    shifts: tuple[float, ...]
+    normals: Array
+    slots: Indices
+
+
+@dataclass(frozen=True)
+class _Condition:
+    """A row of a block on one face, which takes this layer of an equation's nodes."""
+
+    index: int
+    row: int
+    equation: int
+    axis: int
+    side: int
+    layer: int
+    order: int
+
+
+def why_no_grid(form: Form) -> str | None:
+    v, domain = form.variables, form.window and form.window.domain
+    if domain and not isinstance(domain, Box):
+        return f"the domain {domain}, which is no Box or Space"
+    if v.dimension > 3:
+        return f"{v.dimension} dimensions, which are more than 3"
+    return "Span and Fit parameters" if v.family or v.fitted else None
+
+
+class Layout:
+    """`owners` has the unknown whose nodes each equation stands on."""
+
+    def __init__(self, compiled: CompiledProblem) -> None:
+        if reason := why_no_grid(form := compiled.form):
+            raise UnsupportedError(f"The grid engine cannot take {reason}.", USE_THE_NETWORK)
+        v, self.form = form.variables, form
+        self.orders = np.array([self._orders(equation) for equation in form.equations])
+        weights = self.orders.sum(2) + np.array([self._holds(e) for e in form.equations])
+        for row, equation in zip(weights, form.equations, strict=True):
+            if equation.lead is not None:
+                row[v.jets[equation.lead].unknown] += 10
+        self.owners = linear_sum_assignment(weights, maximize=True)[1]
+        self.blocks = [block for block in compiled.shifted if block.region != "initial"]
+        statements = [[s for s in form.statements if s.region == b.region] for b in self.blocks]
+        for statement in self._cuts():
+            self.blocks.append(Block([statement], v, True, compiled.side))
+            statements.append([statement])
+        self.layers = np.zeros((len(form.equations), v.dimension, 2), int)
+        conditions = [
+            self._assign(index, row, statement, form.geometry.axis(face), face.side)
+            for index, group in enumerate(statements)
+            for row, statement in enumerate(group)
+            if isinstance(statement.region, tuple) and form.geometry
+            for face in statement.region
+        ]
+        self.conditions = sorted(conditions, key=lambda c: (c.layer, c.order))  # values get corners
+
+    def patches(self, mesh: Mesh) -> list[Patch]:
+        nodes = np.arange(mesh.size).reshape(mesh.shape)
+        free = np.ones((len(self.owners), *mesh.shape), bool)
+        faces = defaultdict(list)
+        for c in self.conditions:
+            layer, face = (
+                (slice(None),) * c.axis + (n if c.side < 0 else -1 - n, ...) for n in (c.layer, 0)
+            )
+            taken = free[c.equation][layer].copy()
+            free[c.equation][layer] = False
+            normals = np.tile(c.side * np.eye(len(mesh.lines))[c.axis], (taken.sum(), 1))
+            slots = self.owners[c.equation] * mesh.size + nodes[layer][taken]
+            faces[c.index, c.row].append((nodes[face][taken], normals, slots))
+        patches: dict[object, Patch] = {}
+        for row, (kept, layers) in enumerate(zip(free, self.layers, strict=True)):
+            # An odd derivative is centred between the nodes. On them, odd and even would decouple.
+            odd = self.orders[row].max(0) % 2
+            shifts = tuple((odd * np.sign(layers[:, 1] - layers[:, 0]) / 2).tolist())
+            here = np.flatnonzero(kept)
+            slots = self.owners[row] * mesh.size + here[None]
+            if same := patches.get(key := (shifts, kept.tobytes())):
+                patches[key] = replace(
+                    same, rows=(*same.rows, row), slots=np.vstack([same.slots, slots])
+                )
+            else:
+                patches[key] = Patch(0, (row,), here, shifts, np.zeros((len(here), 0)), slots)
+        for (index, row), parts in faces.items():
+            here, normals, slots = map(np.concatenate, zip(*parts, strict=True))
+            patches[index, row] = Patch(
+                index, (row,), here, (0.0,) * len(mesh.lines), normals, slots[None]
+            )
+        return list(patches.values())
+
+    def _jets(self, statement: Statement) -> list[Jet]:
+        v = self.form.variables
+        return [v.jets[jet] for jet in v.jets_in(*statement.expr.expressions)]
+
+    def _orders(self, statement: Statement) -> Indices:
+        """The highest derivative of each unknown along each axis."""
+        v = self.form.variables
+        table = np.zeros((len(v.unknowns), v.dimension), int)
+        for jet in self._jets(statement):
+            table[jet.unknown] = np.maximum(table[jet.unknown], jet.orders[: v.dimension])
+        return table
+
+    def _holds(self, statement: Statement) -> Indices:
+        unknowns = [jet.unknown for jet in self._jets(statement)]
+        return np.isin(np.arange(len(self.form.variables.unknowns)), unknowns).astype(int)
+
+    def _cuts(self) -> list[Statement]:
+        """Where an evolving Space is cut off, each diffusing unknown gets a level end."""
+        form, v, cuts = self.form, self.form.variables, []
+        if not (form.span and form.window and isinstance(form.window.domain, Space)):
+            return []
+        assert form.geometry is not None
+        for owner, orders in zip(self.owners, self.orders, strict=True):
+            if orders.max() > 2 or (orders.max(0) == 1).any():
+                raise UnsupportedError(
+                    "On Space, the grid engine takes equations of second order only.",
+                    f"State a Box with its conditions. Or: {USE_THE_NETWORK}",
+                )
+            faces = [
+                f
+                for f in form.geometry.walls(form.periodic)
+                if orders[:, form.geometry.axis(f)].any()
+            ]
+            units = np.eye(v.dimension, v.dimension + 1, dtype=int).tolist()
+            slope = sum(
+                n * v.symbol(Jet(int(owner), tuple(o)))
+                for n, o in zip(v.normals, units, strict=True)
+            )
+            cuts += [Statement("the far field", tuple(faces), SetExpr(slope))] if faces else []
+        return cuts
+
+    def _assign(
+        self, index: int, row: int, statement: Statement, axis: int, side: int
+    ) -> _Condition:
+        orders, used = self.orders[:, :, axis], self.layers[:, axis]
+        here, holds = used[:, int(side > 0)], self._holds(statement)
+        room = np.flatnonzero(used.sum(1) < orders.max(1))
+        if not len(room):
+            raise UnsupportedError(
+                f"The grid engine finds no equation that {statement.label} completes.",
+                f"Drop the condition if the others decide it. Or: {USE_THE_NETWORK}",
+            )
+        best = max(
+            room,
+            key=lambda e: (
+                2 * here[e] < orders[e].max(),
+                holds[self.owners[e]] and orders[e, self.owners[e]],
+                orders[e] @ holds,
+            ),
+        )
+        here[best] += 1
+        return _Condition(
+            index, row, best, axis, side, here[best] - 1, self._orders(statement).max()
+        )

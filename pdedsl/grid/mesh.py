@@ -1,0 +1,109 @@
+"""A tensor mesh on a box, and its difference matrices."""
+
+from dataclasses import dataclass
+from functools import reduce
+from math import factorial, prod
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from pdedsl.compiler.operators import Orders
+from pdedsl.language.geometry import Array
+
+
+def lagrange(offsets: list[Any], order: int) -> list[Any]:
+    """The weights of a derivative at 0, from values at these offsets: numbers, arrays or tensors."""
+    weights = []
+    for j, own in enumerate(offsets):
+        series = [factorial(order) + 0 * own] + [0] * order
+        for other in offsets[:j] + offsets[j + 1 :]:
+            series = [
+                (a - other * b) / (own - other) for a, b in zip([0, *series], series, strict=False)
+            ]
+        weights.append(series[order])
+    return weights
+
+
+@dataclass(frozen=True, eq=False)
+class Line:
+    """The nodes of an axis, with both ends. If it is periodic, the last is the first again."""
+
+    nodes: Array
+    periodic: bool
+
+    @property
+    def cells(self) -> int:
+        return len(self.nodes) - 1
+
+    @property
+    def size(self) -> int:
+        return self.cells + (not self.periodic)
+
+    @property
+    def period(self) -> float:
+        return float(self.nodes[-1] - self.nodes[0])
+
+    def at(self, index: NDArray[np.intp]) -> Array:
+        """The nodes, continued periodically beyond the ends."""
+        turns, place = np.divmod(index, self.cells)
+        return np.where(
+            index == self.cells, self.nodes[-1], self.nodes[place] + turns * self.period
+        )
+
+    def points(self, shift: float) -> Array:
+        """The nodes, or for a shift of ±1/2 the middles of the cells beside them."""
+        index = np.arange(self.size)
+        return (self.at(index) + self.at(index + round(2 * shift))) / 2
+
+    def stencils(self, order: int, shift: float) -> sparse.csr_array:
+        """A derivative of second order at `points`: centred, and one-sided near the ends."""
+        size, width = self.size, order + 2
+        if not order and not shift:
+            return sparse.eye_array(size, format="csr")
+        centred = width - (width % 2 == (shift != 0))
+        first = np.rint(np.arange(size) + shift - (centred - 1) / 2).astype(int)
+        fits = self.periodic | ((first >= 0) & (first + centred <= size))
+        total = sparse.csr_array((size, size))
+        for chosen, count, start in (
+            (fits, centred, first),
+            (~fits, width, first.clip(0, size - width)),
+        ):
+            rows = np.flatnonzero(chosen)
+            columns = [start[rows] + n for n in range(count)]
+            weights = lagrange(
+                [self.at(column) - self.points(shift)[rows] for column in columns], order
+            )
+            places = np.tile(rows, count), np.concatenate(columns) % size
+            total = total + sparse.csr_array((np.concatenate(weights), places), (size, size))
+        return total
+
+
+@dataclass(frozen=True)
+class Mesh:
+    """With no lines it has one node, for an ODE."""
+
+    lines: tuple[Line, ...]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(line.size for line in self.lines)
+
+    @property
+    def size(self) -> int:
+        return prod(self.shape)
+
+    def points(self, shifts: tuple[float, ...] | None = None) -> Array:
+        """The nodes as rows, moved by a share of a cell along each axis."""
+        axes = [line.points(shifts[n] if shifts else 0) for n, line in enumerate(self.lines)]
+        return np.reshape(np.meshgrid(*axes, indexing="ij"), (len(axes), self.size)).T
+
+    def derivative(self, orders: Orders, shifts: tuple[float, ...]) -> sparse.csr_array:
+        factors = [
+            line.stencils(order, shift)
+            for line, order, shift in zip(self.lines, orders, shifts, strict=True)
+        ]
+        return reduce(
+            lambda a, b: sparse.kron(a, b, "csr"), factors, sparse.eye_array(1, format="csr")
+        )

@@ -1,0 +1,69 @@
+"""Steady states on one mesh."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from pdedsl.grid.newton import Newton, rms
+from pdedsl.grid.system import Linear, Moment, Sharpness, System
+from pdedsl.language.geometry import Array
+
+STEADY = Moment()
+PRECISION = 1e-8
+ITERATIONS = 120
+SWEEPS = 300
+SOFTENINGS = ((1, 3), (4, 1), (16, 0.3), (64, 0.1), (256, 0.03), (1024, 0.01))
+
+
+@dataclass(frozen=True)
+class Steady:
+    system: System
+    newton: Newton
+    sharpness: Sharpness
+
+    def linearize(self, state: Array, steep: bool = True) -> Linear:
+        return self.system.at(STEADY, self.system.knobs(state, STEADY, self.sharpness))(
+            state, steep
+        )
+
+    def near(
+        self,
+        state: Array,
+        iterations: int = ITERATIONS,
+        steer: Callable[[Array, Array], Array] | None = None,
+    ) -> Array | None:
+        """The solution that Newton's method reaches from a state."""
+        return self.newton.solve(self.linearize, state, PRECISION, iterations, steer=steer)
+
+    def continued(self) -> Array | None:
+        """From a constant state, with k rising."""
+        state, uses = self.constant, [u for block in self.system.blocks for u in block.uses]
+        for envelope, hair in SOFTENINGS if any(not use.exact for use in uses) else ():
+            soft = Sharpness(min(envelope, self.sharpness.envelope), hair, frozen=False)
+            if (found := replace(self, sharpness=soft).near(state)) is not None:
+                state = found
+        return self.near(state)
+
+    def extreme(self) -> Array | None:
+        """Start with every falling jump on the envelope's side, and let go of them step by step.
+
+        Under comparison the states then move one way only, and stop at the first solution.
+        """
+        state, sharpness = self.constant, replace(self.sharpness, hair=1e6, frozen=True)
+        for _ in range(SWEEPS):
+            if (found := self._held(state, sharpness)) is None:
+                return None
+            state, before, sharpness = found, state, replace(self.sharpness, frozen=True)
+            if before is not self.constant and rms(state - before) < 1e-5 * max(rms(state), 1):
+                break
+        return state if (polished := self.near(state, 20)) is None else polished
+
+    def _held(self, state: Array, sharpness: Sharpness) -> Array | None:
+        held = self.system.at(STEADY, self.system.knobs(state, STEADY, sharpness))
+        return self.newton.solve(held, state, PRECISION, ITERATIONS)
+
+    @cached_property
+    def constant(self) -> Array:
+        return np.repeat(self.system.units.levels / self.system.units.sizes, self.system.mesh.size)

@@ -1,0 +1,125 @@
+"""Parameters that are not fixed, and the observations that they are fitted to."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import sympy as sp
+from numpy.typing import ArrayLike
+
+from pdedsl import limits
+from pdedsl.errors import ProblemError
+from pdedsl.language.expressions import as_expr, as_symbol
+from pdedsl.language.geometry import Array
+from pdedsl.language.printing import Printable, show
+
+
+def _real(value: Any, what: str) -> float:
+    expr = as_expr(value, what)
+    if not (expr.is_number and expr.is_real):
+        raise ProblemError(f"{what} is {show(expr)}.", "Give a finite real number.")
+    return float(expr)
+
+
+class Span(Printable):
+    """A parameter that ranges over [lo, hi]. One training gives the solution for all of it."""
+
+    def __init__(self, lo: Any, hi: Any) -> None:
+        self.lo, self.hi = _real(lo, "The start of a Span"), _real(hi, "The end of a Span")
+        if self.lo >= self.hi:
+            raise ProblemError(f"{self} is empty.", "Give lo < hi.")
+
+    def render(self, latex: bool) -> str:
+        ends = f"{self.lo:.12g}, {self.hi:.12g}"
+        return f"[{ends}]" if latex else f"Span({ends})"
+
+
+class Fit(Printable):
+    """A parameter that is fitted to the problem's data, from this guess."""
+
+    def __init__(self, guess: Any) -> None:
+        self.guess = _real(guess, "The guess of a Fit")
+
+    def render(self, latex: bool) -> str:
+        return (r"\text{Fit}" if latex else "Fit") + f"({self.guess:.12g})"
+
+
+Parameter = sp.Expr | Span | Fit
+
+
+def read_parameters(given: Mapping[Any, Any]) -> dict[sp.Symbol, Parameter]:
+    """One parameter may be given in terms of others."""
+    return {
+        as_symbol(p, "A parameter"): v
+        if isinstance(v, Span | Fit)
+        else as_expr(v, f"The value of {p}")
+        for p, v in given.items()
+    }
+
+
+def fixed_values(parameters: Mapping[sp.Symbol, Parameter]) -> dict[sp.Symbol, sp.Expr]:
+    """The fixed parameters, as numbers or as expressions of those that are not fixed."""
+    values = {p: v for p, v in parameters.items() if not isinstance(v, Span | Fit)}
+    for _ in range(len(values).bit_length()):  # each pass doubles the depth that is resolved
+        values = {p: as_expr(v.xreplace(values), f"The value of {p}") for p, v in values.items()}
+    for p, given in parameters.items():
+        if isinstance(given, Span | Fit):
+            numbers = (given.lo, given.hi) if isinstance(given, Span) else (given.guess,)
+            tried = list(map(sp.Float, numbers))
+        elif (
+            values[p].free_symbols - (set(parameters) - set(values))
+            or values[p].is_extended_real is False
+        ):
+            raise ProblemError(f"The parameter {p} is {show(values[p])}.", "Give a real number.")
+        else:
+            tried = [values[p]] if values[p].is_number else []
+        for fact in ("positive", "negative", "nonnegative", "nonpositive"):
+            if getattr(p, f"is_{fact}") and not all(
+                getattr(x, f"is_extended_{fact}") for x in tried
+            ):
+                raise ProblemError(
+                    f"The parameter {p} is {show(given)}, but was declared {fact}.",
+                    "Change the value or the symbol's assumptions.",
+                )
+    return values
+
+
+class Data(Printable):
+    """Observed `values` of an expression, at coordinates given by name: `Data(u, ys, x=xs)`.
+
+    A single number stands for all observations. Other arrays need the shape of `values`.
+    """
+
+    def __init__(self, expr: Any, values: ArrayLike, /, **coordinates: ArrayLike) -> None:
+        self.expr = as_expr(expr, "The observed expression")
+        observed = self._read("values", values)
+        self.values, self.coordinates = observed.ravel(), {}
+        for name, given in coordinates.items():
+            column = self._read(name, given)
+            if column.size > 1 and column.shape != observed.shape:
+                raise ProblemError(
+                    f"In the data for {show(self.expr)}, {name} has the shape {column.shape}, "
+                    f"and values has {observed.shape}.",
+                    "Give one coordinate for each value. For a grid, use np.meshgrid.",
+                )
+            self.coordinates[name] = np.broadcast_to(column, observed.shape).ravel()
+
+    def _read(self, name: str, given: ArrayLike) -> Array:
+        where = f"In the data for {show(self.expr)}, {name}"
+        limits.require_at_most(np.size(given), limits.OBSERVATIONS, "observations")
+        try:
+            array = np.ma.filled(np.ma.asarray(given).astype(complex), np.nan).squeeze()
+        except (TypeError, ValueError) as error:
+            raise ProblemError(f"{where} is no array of numbers: {error}") from None
+        if not array.size:
+            raise ProblemError(f"{where} is empty.", "Give at least one observation.")
+        if (bad := np.flatnonzero(~np.isfinite(array) | (array.imag != 0))).size:
+            raise ProblemError(
+                f"{where} holds NaN, or another value that is not a finite real, at index {bad[0]}.",
+                "Drop those observations.",
+            )
+        return array.real.copy()
+
+    def render(self, latex: bool) -> str:
+        words = f"observed at {len(self.values)} points"
+        return show(self.expr, latex) + (rf"\quad \text{{{words}}}" if latex else f"  {words}")

@@ -1,0 +1,37 @@
+"""Several processes under torchrun. All draw the same points, and each takes its share of them."""
+
+import os
+
+import torch
+from torch import Tensor, distributed
+
+
+def join() -> None:
+    if int(os.environ.get("WORLD_SIZE", "1")) > 1 and not distributed.is_initialized():
+        distributed.init_process_group(
+            "cpu:gloo,cuda:nccl" if torch.cuda.is_available() else "gloo"
+        )
+
+
+def count() -> int:
+    return distributed.get_world_size() if distributed.is_initialized() else 1
+
+
+def rank() -> int:
+    return distributed.get_rank() if distributed.is_initialized() else 0
+
+
+def total(x: Tensor) -> Tensor:
+    """The sum over all ranks, in place."""
+    if count() > 1:
+        distributed.all_reduce(x)
+    return x
+
+
+def first(value: float) -> float:
+    """What the first rank has. Clocks differ, and all ranks must take the same decisions."""
+    return (
+        float(total(torch.tensor(value * (rank() == 0), dtype=torch.float64)))
+        if count() > 1
+        else value
+    )

@@ -1,0 +1,1 @@
+"""What both engines need before they start: points, sizes and wavelengths."""
