@@ -6,17 +6,26 @@ import sys
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import resources
 from pathlib import Path
 
 from pdedsl.errors import ProblemError
 from pdedsl.language.problem import Problem
 
 
+def locate(path: Path) -> Path:
+    """A file, or else the shipped problem of this name."""
+    if path.is_file():
+        return path
+    shipped = Path(str(resources.files("pdedsl.problems"))) / f"{path.name}.py"
+    if path.name == str(path) and shipped.is_file():
+        return shipped
+    raise ProblemError(f"{path} is not a file.", "Give the path of a problem file.")
+
+
 def read_problem(path: str | Path) -> Problem:
     """The `problem` that a file defines. The file is Python, and may import its neighbours."""
-    path = Path(path)
-    if not path.is_file():
-        raise ProblemError(f"{path} is not a file.", "Give the path of a problem file.")
+    path, before = locate(Path(path)), set(sys.modules)
     sys.path.insert(0, folder := str(path.resolve().parent))
     try:
         names = runpy.run_path(str(path), run_name="problem_file")
@@ -24,6 +33,9 @@ def read_problem(path: str | Path) -> Problem:
         raise ProblemError(_located(error, path)) from error
     finally:
         sys.path.remove(folder)
+        for name in set(sys.modules) - before:  # another file may have a neighbour of this name
+            if str(Path(getattr(sys.modules[name], "__file__", None) or "/").parent) == folder:
+                del sys.modules[name]
     if not isinstance(names.get("problem"), Problem):
         raise ProblemError(f"{path} defines no problem.", "End it with problem = Problem(...).")
     return names["problem"]

@@ -49,6 +49,7 @@ class Report(_Record):
     history: tuple[Progress, ...]
     basis: str = ""
     branch: Branch | None = None
+    stable: bool | None = None
     culprit: str | None = None
     standard_errors: tuple[float, ...] = ()
 

@@ -1,5 +1,6 @@
 """`solve`: compile, run an engine, and wrap the result."""
 
+from contextlib import nullcontext
 from math import inf
 from os import PathLike
 from pathlib import Path
@@ -11,12 +12,14 @@ from pdedsl import ranks
 from pdedsl.budget import Budget
 from pdedsl.compiler.compile import CompiledProblem, compile_problem
 from pdedsl.errors import ProblemError
-from pdedsl.field import Field
+from pdedsl.field import Field, distance, outputs
 from pdedsl.grid.engine import Grid
+from pdedsl.grid.table import Table
 from pdedsl.language.problem import Problem
 from pdedsl.pinn.plan import Plan
 from pdedsl.pinn.settings import Settings
 from pdedsl.pinn.trainer import State, Trainer
+from pdedsl.progress import watching
 from pdedsl.referee import SHARE, Findings, Referee
 from pdedsl.report import AIM, Branch, Method, Progress, Reason, Report, Watcher
 from pdedsl.request import Request
@@ -39,13 +42,14 @@ def solve(
     start: Solution | None = None,
     resume: bool = False,
     overwrite: bool = False,
-    progress: Watcher | None = None,
+    progress: Watcher | bool = False,
 ) -> Solution:
     """Solve until the estimated relative L2 error is `tol`, progress stalls or the budget ends.
 
     `tol` defaults to the problem's own, or else 1e-3. `seconds` bounds the whole call.
     Checkpoints and the solution go into the folder `out`, and `resume` goes on from there.
-    `start` is an earlier solution to begin with. `progress` is called after each step.
+    `start` is an earlier solution to begin with. `progress=True` shows progress, and a function
+    there is called after each step.
     """
     ranks.join()
     asked = Request.of(
@@ -59,23 +63,43 @@ def solve(
         settings=settings,
     )
     budget = Budget(asked.seconds, asked.steps)
-    with torch.inference_mode(False), torch.enable_grad():
+    shown = (
+        watching()
+        if progress is True and not ranks.rank()
+        else nullcontext(progress if callable(progress) else None)
+    )
+    with torch.inference_mode(False), torch.enable_grad(), shown as watcher:
         compiled = compile_for(problem, branch)
         earlier = start and _field_of(start, compiled)
-        engine = (
-            Grid(compiled, budget)
-            if method == "grid"
-            else Plan(compiled, asked.settings, choose_device(device), earlier)
-        )
+        engine: Grid | Plan
+        if method == "grid":
+            engine = Grid(compiled, budget, k=_plain_k(asked.settings))
+        else:
+            engine = Plan(compiled, asked.settings, choose_device(device), earlier)
         run = Run(None if out is None else Path(out), problem, asked, resume, overwrite)
         if finished := run.finished():
             return finished
+        field: Field
         if isinstance(engine, Grid):
-            field, report = _refine(engine, asked.tol, earlier, progress)
+            field, report = refine(engine, asked.tol, earlier, watcher)
+            if engine.k:  # the estimate is always against the inclusion itself
+                true, known = refine(Grid(compiled, budget), asked.tol, earlier)
+                values = (outputs(compiled, table, engine.points) for table in (field, true))
+                estimate = distance(next(values), next(values), engine.floors) + known.estimate
+                report = report.model_copy(update={"estimate": estimate, "reason": "schedule"})
         else:
-            field, report = _train(problem, engine, budget, run, progress)
+            field, report = _train(problem, engine, budget, run, watcher)
     chosen = branch if compiled.one_sided and not (start and not problem.time) else None
     return run.finish(Solution(problem, field, report.model_copy(update={"branch": chosen})))
+
+
+def _plain_k(settings: Settings) -> float | None:
+    """Of all settings, the grid heeds only the last k of a plain residual."""
+    return (
+        settings.schedule.k[-1]
+        if settings.schedule.k and settings.schedule.residual == "plain"
+        else None
+    )
 
 
 def compile_for(problem: Problem, branch: Branch) -> CompiledProblem:
@@ -118,14 +142,18 @@ def _train(
     return field, report.model_copy(update={"basis": basis})
 
 
-def _refine(
-    grid: Grid, tol: float, start: Field | None, watcher: Watcher | None
-) -> tuple[Field, Report]:
+def refine(
+    grid: Grid,
+    tol: float,
+    start: Field | None = None,
+    watcher: Watcher | None = None,
+    first: int = 0,
+) -> tuple[Table, Report]:
     budget, history, level = grid.newton.budget, [], None
     grid.newton.must_finish = True
     reason: Reason = "tolerance"
     try:
-        for level in grid.levels(None if grid.form.span else start):
+        for level in grid.levels(None if grid.form.span else start, first):
             history.append(
                 Progress(
                     step=budget.steps,

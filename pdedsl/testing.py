@@ -1,14 +1,30 @@
 """Regression tests for your own problems."""
 
 import os
+from collections.abc import Mapping, Sequence
 from difflib import unified_diff
+from functools import reduce
 from pathlib import Path
+from typing import Any
+
+import sympy as sp
+import torch
+from torch import Tensor
 
 from pdedsl.compiler.compile import compile_problem
+from pdedsl.compiler.emit import Program
+from pdedsl.compiler.operators import Channel, partial
+from pdedsl.errors import ProblemError, UnsupportedError
 from pdedsl.explain import joined, sections
+from pdedsl.language.expressions import as_expr, differentiate
+from pdedsl.language.form import Variables
 from pdedsl.language.problem import Problem
+from pdedsl.scaling.scales import Units
+from pdedsl.scaling.survey import Survey
 
 RENEW = "PDEDSL_RENEW"
+STEEP = 1e9  # in natural units: the k at which a ramp or an envelope stands for its graph
+LINES = 64
 
 
 def snapshot(problem: Problem) -> str:
@@ -29,3 +45,122 @@ def assert_snapshot(problem: Problem, path: str | os.PathLike[str]) -> None:
     golden = path.read_text("utf-8-sig").splitlines()
     if changes := list(unified_diff(golden, text.splitlines(), str(path), "now", lineterm="")):
         raise AssertionError("\n".join([*changes, f"Run with {RENEW}=1 to accept this."]))
+
+
+def assert_solves(problem: Problem, claim: Mapping[sp.Expr, Any], tol: float = 1e-6) -> None:
+    """Check that expressions for the unknowns satisfy every equation and condition.
+
+    Residuals are taken at a few thousand points, in the natural size of each equation. A jump in
+    a derivative that the equations differentiate again fails too, and so does broken periodicity.
+    """
+    v, survey = problem.form.variables, Survey(compile_problem(problem))
+    given = {
+        v.widened(u): v.translate(as_expr(value, f"The claim for {u}"))
+        for u, value in claim.items()
+    }
+    if v.fitted or set(v.unknowns) != set(map(v.widened, problem.unknowns)):
+        raise UnsupportedError(
+            "A claim cannot be checked with Fit parameters, or a jumping enthalpy."
+        )
+    if set(given) != set(v.unknowns) or v.jets_in(*given.values()):
+        raise ProblemError(
+            f"The claim is for {list(claim)}.",
+            f"Give each of {problem.unknowns} as an expression of the coordinates.",
+        )
+    exact, units = _Claim(v, [given[u] for u in v.unknowns]), survey.guess(problem.form.span)
+    for block, batch in zip(survey.blocks, survey.batches(problem.form.span), strict=True):
+        gauge, inputs = (
+            survey.gauge(block, units),
+            [*batch.coordinates, *batch.given, *exact(batch.coordinates, block.channels)],
+        )
+        k = [
+            slope * (1 if use.exact else STEEP)
+            for slope, use in zip(gauge.slopes(units), block.uses, strict=True)
+        ]
+        # On a falling jump any value between its two sides will do.
+        sides = [
+            block.program(*inputs, *inputs[0].new_tensor([*k, *[c] * len(k)])) for c in (-1, 3)
+        ]
+        for label, size, a, b in zip(block.labels, gauge.row_sizes(units), *sides, strict=True):
+            misses = torch.maximum(torch.minimum(a, b), -torch.maximum(a, b)) / size
+            _require(misses, tol, f"The claim misses {label}", batch.coordinates, v)
+    _check_joins(exact, survey, units, tol)
+
+
+class _Claim:
+    def __init__(self, v: Variables, values: Sequence[sp.Expr]) -> None:
+        self.v, self.values = v, values
+
+    def __call__(self, coordinates: Sequence[Tensor], channels: Sequence[Channel]) -> list[Tensor]:
+        def derivative(unknown: int, orders: Sequence[int]) -> sp.Expr:
+            axes = (x for x, n in zip(self.v.coordinates, orders, strict=True) for _ in range(n))
+            return reduce(differentiate, axes, self.values[unknown]).replace(
+                sp.DiracDelta, lambda *_: sp.S.Zero
+            )
+
+        rows = [
+            sum(c * derivative(channel.unknown, o) for o, c in channel.operator)
+            for channel in channels
+        ]
+        return [
+            row.expand_as(coordinates[0]) for row in Program(self.v.coordinates, rows)(*coordinates)
+        ]
+
+
+def _check_joins(exact: _Claim, survey: Survey, units: Units, tol: float) -> None:
+    """Points never fall on a kink, so close in on the largest change along some lines."""
+    form, v = survey.form, exact.v
+    jets = [v.jets[j] for j in v.jets_in(*(e for s in form.equations for e in s.expr.expressions))]
+    starts = torch.stack(survey.batch(survey.blocks[0], form.span).coordinates, 1)[:LINES]
+    for axis, (lo, hi) in enumerate(survey.ranges(form.span)):
+        needed = {(j.unknown, n) for j in jets for n in range(j.orders[axis])}
+        for unknown, order in sorted(needed):
+            channel = [
+                Channel(
+                    unknown, partial(tuple(order * (i == axis) for i in range(len(v.coordinates))))
+                )
+            ]
+
+            def along(
+                x: Tensor, axis: int = axis, channel: list[Channel] = channel
+            ) -> tuple[Tensor, list[Tensor]]:
+                columns = [
+                    x if i == axis else c[:, None].expand_as(x) for i, c in enumerate(starts.T)
+                ]
+                inside = form.contains(torch.stack(columns, -1).flatten(0, 1).numpy()).reshape(
+                    x.shape
+                )
+                return exact(columns, channel)[0].where(
+                    torch.from_numpy(inside), torch.nan
+                ), columns
+
+            size, ends = units.of(channel)[0], starts.new_tensor([lo, hi]).expand(len(starts), 2)
+            if axis in form.periodic:
+                values, columns = along(ends)
+                _require(
+                    values.diff().abs().nan_to_num() / size,
+                    tol,
+                    "The claim is not periodic",
+                    [c[:, :1] for c in columns],
+                    v,
+                )
+            for _ in range(5):
+                values, columns = along(
+                    x := ends[:, :1] + ends.diff() * torch.linspace(0, 1, 257).to(ends)
+                )
+                jumps, at = values.diff().abs().nan_to_num().max(1, keepdim=True)
+                ends = x.gather(1, torch.cat([at, at + 1], 1))
+            name = f"Derivative {order} of {v.unknowns[unknown].name} in {v.declared[axis]} jumps"
+            _require(jumps / size, max(tol, 1e-4), name, [c.gather(1, at) for c in columns], v)
+
+
+def _require(
+    misses: Tensor, tol: float, what: str, coordinates: Sequence[Tensor], v: Variables
+) -> None:
+    worst = misses.nan_to_num(torch.inf).flatten().max(0)
+    if worst.values > tol:
+        place = ", ".join(
+            f"{x} = {c.flatten()[worst.indices]:.4g}"
+            for x, c in zip(v.declared, coordinates, strict=True)
+        )
+        raise AssertionError(f"{what} by {worst.values:.1e} of its natural size, at {place}.")

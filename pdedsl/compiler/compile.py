@@ -122,6 +122,7 @@ class Readout:
                 "dn has no meaning off the boundary.", "Use the partial derivatives."
             )
         channels = plain_channels(v.jets_in(*expressions), v) | fitted_channels(expressions, v)
+        self.inputs = len(v.coordinates)
         self.channels: tuple[Channel, ...] = tuple(channels.values())
         self.program = Program([*v.coordinates, *channels], expressions)
 

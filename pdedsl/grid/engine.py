@@ -23,7 +23,6 @@ from pdedsl.grid.table import Table
 from pdedsl.language.comparison import why_no_comparison
 from pdedsl.language.geometry import Array
 from pdedsl.report import Reason
-from pdedsl.scaling.scales import Gauge
 from pdedsl.scaling.survey import Survey
 
 # Each has an entry for every dimension of space.
@@ -55,21 +54,30 @@ class Level:
 
 
 class Grid:
-    """`reason` tells why `levels` ended."""
+    """Until the time `delay`, falling jumps take the other envelope.
 
-    def __init__(self, compiled: CompiledProblem, budget: Budget, allowance: float = inf) -> None:
+    With `k`, it solves the plain residual at that k. `reason` tells why `levels` ended.
+    """
+
+    def __init__(
+        self,
+        compiled: CompiledProblem,
+        budget: Budget,
+        allowance: float = inf,
+        delay: float = -inf,
+        k: float | None = None,
+    ) -> None:
+        self.delay, self.k = delay, k
         self.compiled, self.form = compiled, compiled.form
-        self.layout, self.dimension = Layout(self.compiled), compiled.form.variables.dimension
+        self.layout, self.dimension = (
+            Layout(compiled, plain=k is not None),
+            compiled.form.variables.dimension,
+        )
         survey = self.survey = Survey(compiled)
         self.units = survey.guess(self.form.span)
         self.newton = Newton(budget, self.dimension, allowance)
         self.points, self.floors = sample_points(self.compiled), survey.floors
-        self.gauges = []
-        for block in self.layout.blocks:
-            batch = survey.batch(block, self.form.span)
-            self.gauges.append(
-                Gauge(block, batch, self.units.constant(block.channels, batch), self.units)
-            )
+        self.gauges = [survey.gauge(block, self.units) for block in self.layout.blocks]
         self.ramps = any(use.kind == "ramp" for block in self.layout.blocks for use in block.uses)
         self.reason: Reason = "stalled"
 
@@ -140,7 +148,13 @@ class Grid:
 
     def sharpness(self, index: int) -> Sharpness:
         fine = REFINEMENT[self.dimension] ** (2 * index)
-        return Sharpness(ENVELOPE * fine, max(HAIR / fine, 1e-10), frozen=bool(self.form.span))
+        return Sharpness(
+            ENVELOPE * fine,
+            max(HAIR / fine, 1e-10),
+            frozen=bool(self.form.span),
+            delay=self.delay,
+            k=self.k,
+        )
 
     def steady(self, index: int, coarse: Field | None = None) -> Steady:
         return Steady(self.system(index, coarse), self.newton, self.sharpness(index))

@@ -59,7 +59,7 @@ def why_no_grid(form: Form) -> str | None:
 class Layout:
     """`owners` has the unknown whose nodes each equation stands on."""
 
-    def __init__(self, compiled: CompiledProblem) -> None:
+    def __init__(self, compiled: CompiledProblem, plain: bool) -> None:
         if reason := why_no_grid(form := compiled.form):
             raise UnsupportedError(f"The grid engine cannot take {reason}.", USE_THE_NETWORK)
         v, self.form = form.variables, form
@@ -69,7 +69,11 @@ class Layout:
             if equation.lead is not None:
                 row[v.jets[equation.lead].unknown] += 10
         self.owners = linear_sum_assignment(weights, maximize=True)[1]
-        self.blocks = [block for block in compiled.shifted if block.region != "initial"]
+        self.blocks = [
+            block
+            for block in (compiled.plain if plain else compiled.shifted)
+            if block.region != "initial"
+        ]
         statements = [[s for s in form.statements if s.region == b.region] for b in self.blocks]
         for statement in self._cuts():
             self.blocks.append(Block([statement], v, True, compiled.side))

@@ -40,8 +40,14 @@ class Steady:
     def continued(self) -> Array | None:
         """From a constant state, with k rising."""
         state, uses = self.constant, [u for block in self.system.blocks for u in block.uses]
+        k = self.sharpness.k
         for envelope, hair in SOFTENINGS if any(not use.exact for use in uses) else ():
-            soft = Sharpness(min(envelope, self.sharpness.envelope), hair, frozen=False)
+            soft = Sharpness(
+                min(envelope, self.sharpness.envelope),
+                hair,
+                frozen=False,
+                k=k and k * envelope / SOFTENINGS[-1][0],
+            )
             if (found := replace(self, sharpness=soft).near(state)) is not None:
                 state = found
         return self.near(state)

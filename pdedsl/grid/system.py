@@ -38,6 +38,8 @@ class Sharpness:
     envelope: float
     hair: float
     frozen: bool
+    delay: float = -np.inf
+    k: float | None = None
 
 
 @dataclass(frozen=True)
@@ -122,8 +124,13 @@ class System:
     def _on_mesh(self, moment: Moment) -> Units:
         steps = [line.period / line.cells / 2 for line in self.mesh.lines]
         return replace(
-            self.units, lengths=np.array(steps + [1 / moment.rate] if moment.rate else steps)
+            self.units, lengths=np.array([*steps, 1 / moment.rate] if moment.rate else steps)
         )
+
+    def row_weights(self, moment: Moment) -> list[Array]:
+        """For each patch, what makes its rows about as large as a change of the state."""
+        units = self._on_mesh(moment)
+        return [1 / self.gauges[patch.index].row_sizes(units) for patch in self.patches]
 
     def knobs(
         self, state: Array, moment: Moment, sharpness: Sharpness, before: Array | None = None
@@ -138,6 +145,8 @@ class System:
             steep, natural = (self.gauges[patch.index].slopes(u) for u in (fine, self.units))
             for knobs, shifts in zip(sets, (steep, GENTLE * natural), strict=True):
                 k = {"shift": shifts, "wall": steep, "envelope": natural * sharpness.envelope}
+                if sharpness.k:
+                    k["envelope"] = np.full(len(natural), sharpness.k)
                 pairs = [
                     ramps.get((n, m)) or (k[use.kind][m], 0.0) for m, use in enumerate(block.uses)
                 ]
@@ -165,13 +174,14 @@ class System:
             spread = np.hypot(spread, now - earlier[0]) if earlier else spread
             hair = sharpness.hair * self.gauges[patch.index].argument_sizes(self.units)[m]
             height = block.heights(*inputs, *states[0][n])[m].numpy()
+            hair *= -1 if moment.time is not None and moment.time < sharpness.delay else 1
             ramps[n, m] = ramp_knobs(now, height, spread, hair, self.lower, sharpness.frozen)
         return ramps
 
     def at(self, moment: Moment, knobs: tuple[Knobs, Knobs]) -> Callable[[Array, bool], Linear]:
         """The linearization at this moment, for a state, with steep or with gentle shifts."""
         programs = [b.program.partial(*self._inputs(n, moment)) for n, b in enumerate(self.blocks)]
-        weights = [1 / self.gauges[p.index].row_sizes(self._on_mesh(moment)) for p in self.patches]
+        weights = self.row_weights(moment)
         channels, own = self.operators[0], self._own[0]
         for n in range(1, len(moment.past) + 1):
             channels, own = (

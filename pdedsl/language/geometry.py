@@ -74,6 +74,23 @@ class Geometry:
         axis = self.axis(face)
         return on_part & (self._unit(face.part, points)[:, axis] * face.side > 1 - 1e-9)
 
+    def normals(self, faces: Collection[Face], points: Array) -> Array:
+        """The domain's outward normals at points on these faces, and NaN at other points."""
+        normals = np.full(points.shape, np.nan)
+        for face in faces:
+            here = self.touches(face, points)
+            unit = self._unit(face.part, points[here])
+            outward = (
+                unit
+                if face.coordinate is None
+                else np.eye(self.dimension)[[self.axis(face)]] * face.side
+            )
+            behind = self.contains(
+                points[here] - NUDGE * np.abs(self.hi - self.lo) * outward, slack=1e-9
+            )
+            normals[here] = outward * np.where(behind, 1, -1)[:, None]
+        return normals
+
     def walls(self, periodic: Collection[int]) -> list[Face]:
         """The exposed faces, less those that a periodic axis joins."""
         outer = self.domain.parts[0]

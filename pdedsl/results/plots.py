@@ -1,26 +1,32 @@
-"""Pictures of solutions and of graphs. They are plain Figures: pyplot's state is left alone."""
+"""Pictures of solutions. They are plain Figures: pyplot's state is left alone."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
-import sympy as sp
+from matplotlib.animation import FuncAnimation
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure, SubFigure
 
 from pdedsl.errors import ProblemError
+from pdedsl.language.form import Form
 from pdedsl.language.geometry import Array
+from pdedsl.results.fronts import free_boundary
+from pdedsl.results.points import broadcast
 
 if TYPE_CHECKING:
     from pdedsl.results.solution import Solution
 
 PANELS = (2, 3)
 PIXELS = 200
+FRAMES = 40
 
 Values = Callable[..., Array]
 
@@ -36,74 +42,179 @@ def save_figure(figure: Figure, path: Path) -> None:
     figure.savefig(path, dpi=110)
 
 
-def plot_solution(solution: Solution) -> Figure:
-    form, unknowns = solution.problem.form, solution.problem.unknowns
-    names = [x.name for x in solution.problem.coordinates]
-    ranges = list(zip(form.window.lo, form.window.hi, strict=True)) if form.window else []
-    axes = {name: np.linspace(*ends, PIXELS) for name, ends in zip(names, ranges[:2], strict=False)}
-    fixed = {}
-    if form.window and len(ranges) > 2:  # a slice through the middle, or else through the domain
-        middle = (form.window.lo + form.window.hi)[None] / 2
-        middle = (
-            middle
-            if form.window.contains(middle)[0]
-            else form.window.inside(1, np.random.default_rng(0))
+class View:
+    """The coordinates to draw: at most two of space, and then one more that is stepped through."""
+
+    def __init__(self, form: Form, fixed: Mapping[str, float]) -> None:
+        v, names = form.variables, [x.name for x in form.variables.declared]
+        free = [name for name in names if name not in fixed]
+        if not free or not set(fixed) <= set(names):
+            raise ProblemError(
+                f"{list(fixed)} are fixed in a plot.", f"Fix some of {names}, but not all."
+            )
+        middle = np.mean(form.ranges, 1)
+        if form.window and not form.contains(middle[None])[0]:  # a slice must meet the domain
+            middle[: v.dimension] = form.window.inside(1, np.random.default_rng(0))
+        space = [name for name in free if name in names[: v.dimension]]
+        others = [name for name in free if name not in space]
+        drawn = space[:2] + others[-1 if space else -2 :]
+        self.fixed = {x: m for x, m in zip(names, middle, strict=True) if x not in drawn} | dict(
+            fixed
         )
-        fixed = dict(zip(names[2:], middle[0, 2:], strict=False))
-    time = {names[-1]: np.linspace(*form.span, PIXELS)} if form.span else {}
-    draw, size = _layout(len(axes), bool(time))
-    figure = Figure((size[0], size[1] * len(unknowns)), layout="constrained")
-    for part, u in zip(figure.subfigures(len(unknowns), squeeze=False).flat, unknowns, strict=True):
-        draw(part, _values(solution, u, fixed), axes | time, label(u.name))
-    if fixed:
-        figure.suptitle(label(", ".join(f"{name} = {x:.3g}" for name, x in fixed.items())), size=9)
+        self.axes = {x: np.linspace(*form.ranges[names.index(x)], PIXELS) for x in drawn}
+        self.planar = len(space) >= 2
+        self.title = label(", ".join(f"{name} = {x:.3g}" for name, x in self.fixed.items()))
+
+
+@dataclass(frozen=True)
+class Layer:
+    """A quantity to draw. `solution` lends its contact sets and free boundaries."""
+
+    name: str
+    values: Values
+    solution: Solution | None = None
+
+    def marks(self, plot: Axes, axes: Mapping[str, Array], fixed: Mapping[str, float]) -> None:
+        for selector in self.solution.selectors if self.solution else ():
+            if selector.statement.region != "interior":
+                continue
+            found = free_boundary(selector.form, selector.levels, fixed)
+            for front in found:
+                if len(axes) == 2:
+                    plot.plot(*front.T, color="black", linewidth=0.7, scalex=False, scaley=False)
+                else:
+                    plot.axvline(front, color="black", linewidth=0.7, linestyle=":")
+            if len(axes) == 1:
+                (x,) = axes.values()
+                rows = np.column_stack(broadcast(selector.form, {**axes, **fixed}))
+                on = selector.contact(rows) & selector.form.contains(rows)
+                plot.fill_between(x, 0, 1, on, color="0.92", transform=plot.get_xaxis_transform())
+
+
+def plot_solution(solution: Solution, fixed: Mapping[str, float]) -> Figure:
+    layers = [
+        Layer(u.name, partial(solution.evaluate, u), solution) for u in solution.problem.unknowns
+    ]
+    figure = plot_layers(layers, View(solution.problem.form, fixed))
+    timed = solution.problem.time and solution.problem.time[0].name not in fixed
+    if timed and len(solution.selectors) == 1 and not solution.problem.form.variables.family:
+        end = solution.extinction_time()
+        figure.suptitle(
+            figure.get_suptitle() + (f"  at rest from {end:.4g} on" if end is not None else ""),
+            size=9,
+        )
     return figure
 
 
-def _values(solution: Solution, u: sp.Expr, fixed: Mapping[str, float]) -> Values:
-    return lambda at: solution.evaluate(u, **at, **fixed)
+def plot_layers(layers: Sequence[Layer], view: View) -> Figure:
+    draw, (width, height) = {
+        (1, False): (_curve, (6, 3.2)),
+        (2, False): (_history, (10, 3.6)),
+        (2, True): (_map, (5.6, 4.4)),
+        (3, True): (_panels, (10, 6)),
+    }[len(view.axes), view.planar]
+    figure = Figure((width, height * len(layers)), layout="constrained")
+    for part, layer in zip(figure.subfigures(len(layers), squeeze=False).flat, layers, strict=True):
+        draw(part, layer, view)
+    if view.title:
+        figure.suptitle(view.title, size=9)
+    return figure
 
 
-def _layout(space: int, evolves: bool) -> tuple[Callable[..., None], tuple[float, float]]:
-    if space + evolves == 1:
-        return _curve, (6, 3.2)
-    if space == 1:
-        return _history, (10, 3.6)
-    return (_panels, (10, 6)) if evolves else (_map, (5.6, 4.4))
+def animate(solution: Solution, fixed: Mapping[str, float], path: Path) -> None:
+    """Step through the last coordinate, into a GIF."""
+    view, unknowns = View(solution.problem.form, fixed), solution.problem.unknowns
+    *rest, (t, span) = view.axes.items()
+    if not rest or (view.planar and len(rest) < 2):
+        raise ProblemError("There is nothing to animate.", "It takes space, and time or a Span.")
+    axes, times = dict(rest), np.linspace(span[0], span[-1], FRAMES)
+    figure = Figure((5.6 * len(unknowns), 4.4), layout="constrained")
+    plots = list(figure.subplots(1, len(unknowns), squeeze=False).flat)
+    films = [
+        [solution.evaluate(u, **_grid(axes), **view.fixed, **{t: time}) for time in times]
+        for u in unknowns
+    ]
+    for plot, film, u in zip(plots, films, unknowns, strict=True):
+        if view.planar:
+            figure.colorbar(_images([plot], film, axes), ax=plot, label=label(u.name))
+        else:
+            plot.plot(*axes.values(), film[0])
+            plot.update_datalim([(rest[0][1][0], end(film)) for end in (np.nanmin, np.nanmax)])
+            plot.set(xlabel=label(rest[0][0]), ylabel=label(u.name))
+
+    def show(n: int) -> list[Axes]:
+        figure.suptitle(label(f"{t} = {times[n]:.3g}"))
+        for plot, film in zip(plots, films, strict=True):
+            (plot.collections[0].set_array if view.planar else plot.lines[0].set_ydata)(film[n])
+        return plots
+
+    FuncAnimation(figure, show, FRAMES).save(path, writer="pillow", fps=10, dpi=70)
 
 
-def _curve(figure: SubFigure, values: Values, axes: Mapping[str, Array], name: str) -> None:
-    ((x, ends),) = axes.items()
-    points = np.linspace(ends[0], ends[-1], 10 * PIXELS)
-    plot = figure.subplots()
-    plot.plot(points, values({x: points}))
-    plot.set(xlabel=label(x), ylabel=name)
+def plot_history(solution: Solution) -> Figure:
+    """The estimate and the loss at the end of each stage, with the stage's k."""
+    history, figure = solution.report.history, Figure((6, 3.6), layout="constrained")
+    plot, steps = figure.subplots(), [p.step for p in history]
+    plot.semilogy(steps, [p.estimate for p in history], "o-", label="error estimate")
+    if solution.report.method == "pinn":
+        plot.semilogy(
+            steps, [p.loss or np.nan for p in history], "s-", label="loss on fresh points"
+        )
+    for p in history:
+        plot.axvline(p.step, color="0.8", linewidth=0.7, zorder=0)
+        plot.text(
+            p.step,
+            0.02,
+            f"k = {p.k:.3g}" if p.k else "",
+            rotation=90,
+            ha="right",
+            size=8,
+            transform=plot.get_xaxis_transform(),
+        )
+    plot.axhline(solution.report.tol, color="black", linestyle=":", label="tolerance")
+    plot.set(xlabel="step", xlim=(0, None))
+    plot.legend()
+    return figure
 
 
-def _map(figure: Figure | SubFigure, values: Values, axes: Mapping[str, Array], name: str) -> None:
-    plot = figure.subplots()
-    plot.set_aspect(_aspect(axes))
-    figure.colorbar(_images([plot], [values(_grid(axes))], axes), ax=plot, label=name)
+def _curve(figure: SubFigure, layer: Layer, view: View) -> None:
+    ((x, ends),) = view.axes.items()
+    axes, plot = {x: np.linspace(ends[0], ends[-1], 10 * PIXELS)}, figure.subplots()
+    plot.plot(axes[x], layer.values(**axes, **view.fixed))
+    layer.marks(plot, axes, view.fixed)
+    plot.set(xlabel=label(x), ylabel=label(layer.name))
 
 
-def _history(figure: SubFigure, values: Values, axes: Mapping[str, Array], name: str) -> None:
+def _map(figure: SubFigure, layer: Layer, view: View, plot: Axes | None = None) -> None:
+    plot = plot or figure.subplots(subplot_kw={"aspect": _aspect(view.axes)})
+    frame = layer.values(**_grid(view.axes), **view.fixed)
+    figure.colorbar(_images([plot], [frame], view.axes), ax=plot, label=label(layer.name))
+    layer.marks(plot, view.axes, view.fixed)
+
+
+def _history(figure: SubFigure, layer: Layer, view: View) -> None:
     left, right = figure.subplots(1, 2)
-    figure.colorbar(_images([left], [values(_grid(axes))], axes), ax=left, label=name)
-    (x, points), (t, times) = axes.items()
+    _map(figure, layer, view, left)
+    (x, points), (t, times) = view.axes.items()
     for time in np.linspace(times[0], times[-1], 6):
-        right.plot(points, values({x: points, t: time}), label=label(f" {t} = {time:.3g}"))
-    right.set(xlabel=label(x), ylabel=name)
+        right.plot(
+            points,
+            layer.values(**{x: points, t: time}, **view.fixed),
+            label=label(f" {t} = {time:.3g}"),
+        )
+    right.set(xlabel=label(x), ylabel=label(layer.name))
     right.legend(fontsize=8)
 
 
-def _panels(figure: SubFigure, values: Values, axes: Mapping[str, Array], name: str) -> None:
-    *plane, (t, span) = axes.items()
-    plots = list(figure.subplots(*PANELS, sharex=True, sharey=True).flat)
+def _panels(figure: SubFigure, layer: Layer, view: View) -> None:
+    *rest, (t, span) = view.axes.items()
+    plane, plots = dict(rest), list(figure.subplots(*PANELS, sharex=True, sharey=True).flat)
     times = np.linspace(span[0], span[-1], len(plots))
-    frames = [values(_grid(dict(plane)) | {t: time}) for time in times]
-    figure.colorbar(_images(plots, frames, dict(plane)), ax=plots, label=name)
+    frames = [layer.values(**_grid(plane), **view.fixed, **{t: time}) for time in times]
+    figure.colorbar(_images(plots, frames, plane), ax=plots, label=label(layer.name))
     for plot, time in zip(plots, times, strict=True):
-        plot.set(title=label(f"{t} = {time:.3g}"), aspect=_aspect(dict(plane)))
+        layer.marks(plot, plane, view.fixed | {t: time})
+        plot.set(title=label(f"{t} = {time:.3g}"), aspect=_aspect(plane))
         plot.label_outer()
 
 
@@ -126,7 +237,7 @@ def _images(
     colours = ScalarMappable(
         Normalize(-top, top) if signed else Normalize(lo, hi), "RdBu_r" if signed else "viridis"
     )
-    for plot, frame in zip(plots, frames, strict=True):
+    for plot, frame in zip(plots, frames, strict=False):
         plot.pcolormesh(
             *axes.values(), frame, norm=colours.norm, cmap=colours.cmap, rasterized=True
         )

@@ -11,7 +11,7 @@ from pdedsl.errors import ProblemError
 from pdedsl.language.geometry import Array
 from pdedsl.scaling import readings
 from pdedsl.scaling.places import Batch, Interval, Place
-from pdedsl.scaling.scales import Units, responses
+from pdedsl.scaling.scales import Gauge, Units, responses
 
 POINTS = 4096
 ZERO = 1e-4  # of the guessed size
@@ -61,6 +61,11 @@ class Survey:
     def batch(self, block: Block, span: Interval | None) -> Batch:
         place = Place(block.region, self.form.geometry, self.form.variables.family, span, DOUBLE)
         return place.uniform(POINTS, np.random.default_rng(0))
+
+    def gauge(self, block: Block, units: Units) -> Gauge:
+        """Near a constant state."""
+        batch = self.batch(block, self.form.span)
+        return Gauge(block, batch, units.constant(block.channels, batch), units)
 
     @cached_property
     def floors(self) -> Array:

@@ -1,4 +1,4 @@
-"""Progress on standard error: a live line on a terminal, and plain lines in a pipe."""
+"""Progress on standard error: a live line on a terminal, and plain lines in a pipe or a notebook."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,7 +13,9 @@ QUIET_SECONDS = 10
 
 @contextmanager
 def watching() -> Iterator[Watcher]:
-    console = Console(stderr=True, highlight=False, markup=False, soft_wrap=True)
+    console = Console(
+        stderr=True, highlight=False, markup=False, soft_wrap=True, force_jupyter=False
+    )
     stage, due = -1, 0.0
 
     def watch(progress: Progress) -> None:
@@ -28,7 +30,8 @@ def watching() -> Iterator[Watcher]:
 
 
 def _line(p: Progress) -> str:
-    parts = [f"{p.seconds:6.1f} s", f"stage {p.stage + 1}", f"step {p.step}", f"loss {p.loss:.1e}"]
+    parts = [f"{p.seconds:6.1f} s", f"stage {p.stage + 1}", f"step {p.step}"]
+    parts += [f"loss {p.loss:.1e}"] if p.loss is not None else []
     parts += [f"k {p.k:.3g}"] if p.k else []
     parts += [f"window {p.window + 1}"] if p.window else []
     parts += [f"error estimate {p.estimate:.1e}"] if isfinite(p.estimate) else []

@@ -1,0 +1,72 @@
+from . import graphs, presets, testing
+from .compiler.compile import compile_problem
+from .errors import InfiniteEnvelopeError, LimitError, ProblemError, StorageError, UnsupportedError
+from .language.domains import Ball, Box, On, Periodic, Space
+from .language.graph import Graph, subdifferential
+from .language.operators import div, dn, grad, laplacian
+from .language.parameters import Data, Fit, Span
+from .language.problem import Problem
+from .language.terms import Inclusion
+from .pinn.settings import (
+    MLP,
+    SOAP,
+    Adam,
+    LevenbergMarquardt,
+    Sampler,
+    Schedule,
+    Separable,
+    Settings,
+)
+from .problem_file import read_problem
+from .regularization.envelope import pasch_hausdorff
+from .results.solution import Solution, load
+from .solver import solve
+from .studies.branches import bracket
+from .studies.difference import verify
+from .studies.in_k import k_study
+from .studies.multiple import solve_all
+
+__all__ = [
+    "MLP",
+    "SOAP",
+    "Adam",
+    "Ball",
+    "Box",
+    "Data",
+    "Fit",
+    "Graph",
+    "Inclusion",
+    "InfiniteEnvelopeError",
+    "LevenbergMarquardt",
+    "LimitError",
+    "On",
+    "Periodic",
+    "Problem",
+    "ProblemError",
+    "Sampler",
+    "Schedule",
+    "Separable",
+    "Settings",
+    "Solution",
+    "Space",
+    "Span",
+    "StorageError",
+    "UnsupportedError",
+    "bracket",
+    "compile_problem",
+    "div",
+    "dn",
+    "grad",
+    "graphs",
+    "k_study",
+    "laplacian",
+    "load",
+    "pasch_hausdorff",
+    "presets",
+    "read_problem",
+    "solve",
+    "solve_all",
+    "subdifferential",
+    "testing",
+    "verify",
+]  # fmt: skip

@@ -1,0 +1,88 @@
+"""The maximal and the minimal solution, and what lies between them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pdedsl.compiler.compile import compile_problem
+from pdedsl.field import sample_points
+from pdedsl.language.comparison import why_no_comparison
+from pdedsl.language.geometry import Mask
+from pdedsl.language.problem import Problem
+from pdedsl.results.solution import Solution
+from pdedsl.solver import solve
+from pdedsl.studies.difference import Difference
+
+
+@dataclass(frozen=True, repr=False)
+class Bracket(Difference):
+    """If it `holds`, every solution lies between `minimal` and `maximal`. Else `obstacle` says why."""
+
+    obstacle: str | None
+
+    @property
+    def maximal(self) -> Solution:
+        return self.first
+
+    @property
+    def minimal(self) -> Solution:
+        return self.second
+
+    @property
+    def holds(self) -> bool:
+        return self.obstacle is None
+
+    @property
+    def unique(self) -> bool | None:
+        """Whether the solution is unique within the tolerance, or None if that is not known."""
+        if self.first is self.second:
+            return self.holds or None
+        errors = self.first.error_estimate + self.second.error_estimate
+        if self.distance > 2 * errors + self.first.report.tol:
+            return False
+        return (self.holds and self.first.converged and self.second.converged) or None
+
+    def differs(self, **coordinates: ArrayLike) -> Mask:
+        """Where the two differ by clearly more than their errors."""
+        compiled, errors = (
+            self.first.compiled,
+            self.first.error_estimate + self.second.error_estimate,
+        )
+        points = dict(zip(compiled.coordinates, sample_points(compiled).numpy().T, strict=True))
+        far = []
+        for u in self.first.problem.unknowns:
+            size = max(np.abs(s.evaluate(u, **points)).max() for s in (self.first, self.second))
+            far.append(np.abs(self.evaluate(u, **coordinates)) > 3 * errors * size)
+        return np.any(far, axis=0)
+
+    def __repr__(self) -> str:
+        lines = [] if self.holds else [f"No bracket is claimed, because {self.obstacle}."]
+        if self.first is self.second:
+            return "\n".join(
+                lines or ["The solution is unique: the graphs rise, and comparison holds."]
+            )
+        verdicts = {
+            True: "The solution is unique within the tolerance.",
+            False: "The solution is not unique.",
+            None: "Uniqueness is not decided.",
+        }
+        lines.append(f"{verdicts[self.unique]} The two branches are {self.distance:.1e} apart.")
+        compiled = self.first.compiled
+        points = dict(zip(compiled.coordinates, sample_points(compiled).numpy().T, strict=True))
+        if self.unique is False and (far := self.differs(**points)).any():
+            box = ", ".join(
+                f"{x[far].min():.3g} < {name} < {x[far].max():.3g}" for name, x in points.items()
+            )
+            lines.append(f"They differ on {far.mean():.0%} of the domain, within {box}.")
+        return "\n".join(lines)
+
+
+def bracket(problem: Problem, seconds: float | None = None, **options: Any) -> Bracket:
+    """Solve for both branches, or once if no graph lets them differ. Options are those of `solve`."""
+    twice = compile_problem(problem).one_sided
+    each = seconds and seconds / (1 + twice)
+    maximal = solve(problem, seconds=each, branch="maximal", **options)
+    minimal = solve(problem, seconds=each, branch="minimal", **options) if twice else maximal
+    return Bracket(maximal, minimal, why_no_comparison(problem.form))

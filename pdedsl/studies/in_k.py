@@ -1,0 +1,84 @@
+"""How fast the paper's regularized solution u_k approaches the true one."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from pdedsl.errors import ProblemError
+from pdedsl.grid.layout import why_no_grid
+from pdedsl.language.problem import Problem
+from pdedsl.pinn.settings import Schedule, Settings
+from pdedsl.report import Method
+from pdedsl.results.solution import Solution
+from pdedsl.scaling.survey import Survey
+from pdedsl.solver import compile_for, solve
+from pdedsl.studies.difference import Difference
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+STEPS = 100  # for each stage of a network
+MULTIPLES = (8, 16, 32, 64, 128)  # of the natural k
+
+
+@dataclass(frozen=True, repr=False)
+class Study:
+    """`errors` are the relative L2 distances of the `solutions` u_k from the unbiased `limit`."""
+
+    k: tuple[float, ...]
+    errors: tuple[float, ...]
+    solutions: tuple[Solution, ...]
+    limit: Solution
+
+    @property
+    def rate(self) -> float:
+        """The fitted p of error ≈ C / k**p."""
+        return float(-np.polyfit(np.log(self.k), np.log(np.maximum(self.errors, 1e-300)), 1)[0])
+
+    def plot(self) -> "Figure":
+        from matplotlib.figure import Figure
+
+        figure = Figure((5, 3.6), layout="constrained")
+        plot = figure.subplots()
+        plot.loglog(self.k, self.errors, "o-", label=f"fitted rate {self.rate:.2f}")
+        plot.loglog(
+            self.k, self.errors[0] * self.k[0] / np.array(self.k), ":", color="black", label="1/k"
+        )
+        plot.set(xlabel="k", ylabel="relative L2 distance from the limit")
+        plot.legend()
+        return figure
+
+    def __repr__(self) -> str:
+        rows = [f"{k:10.4g}  {error:.2e}" for k, error in zip(self.k, self.errors, strict=True)]
+        return "\n".join([f"{'k':>10}  distance", *rows, f"The fitted rate is {self.rate:.2f}."])
+
+
+def k_study(
+    problem: Problem, k: Sequence[float] | None = None, method: Method | None = None, **options: Any
+) -> Study:
+    """Solve with the plain residual at each k: on the grid, where it can. Options go to each `solve`."""
+    compiled = compile_for(problem, options.get("branch", "maximal"))
+    block = next((block for block in compiled.plain if block.uses), None)
+    if block is None:
+        raise ProblemError("The problem has no graph, so nothing depends on k.")
+    if k is None:
+        survey = Survey(compiled)
+        units = survey.guess(problem.form.span)
+        k = (survey.gauge(block, units).slopes(units)[0] * np.array(MULTIPLES)).tolist()
+    if (
+        len(values := tuple(sorted(set(map(float, k))))) < 2
+        or not 0 < values[0] <= values[-1] < np.inf
+    ):
+        raise ProblemError(f"k is {list(k)}.", "Give two or more positive values.")
+    method = method or ("pinn" if why_no_grid(problem.form) else "grid")
+    limit = solve(problem, method=method, **options)
+    schedules = [
+        Schedule(k=(x / 16, x / 4, x), residual="plain", steps=None if method == "grid" else STEPS)
+        for x in values
+    ]
+    solutions = tuple(
+        solve(problem, method=method, settings=Settings(schedule=s), **options) for s in schedules
+    )
+    return Study(values, tuple(Difference(s, limit).distance for s in solutions), solutions, limit)
