@@ -42,7 +42,7 @@ class Case:
         if self.truth:
             return self.truth(*self.points)
         fine = solve(self.problem, (self.problem.tol or 1e-3) / 20, method="grid")
-        return self._of(fine, self.points)
+        return self.of(fine, self.points)
 
     def restated(self, length, amplitude):
         return restate(self.problem, length, amplitude)
@@ -51,13 +51,13 @@ class Case:
         """The relative L2 error on uniform random points."""
         space = len(self.points) - bool(self.problem.time and self.problem.domain)
         points = [x * (length if n < space else 1) for n, x in enumerate(self.points)]
-        return self.distance(self._of(solution, points) / amplitude)
+        return self.distance(self.of(solution, points) / amplitude)
 
     def distance(self, values):
         return float(np.linalg.norm(values - self.values) / np.linalg.norm(self.values))
 
     @staticmethod
-    def _of(solution, points):
+    def of(solution, points):
         problem = solution.problem
         u = min(problem.unknowns, key=lambda f: not f.name.startswith("u"))
         names = [x.name for x in problem.coordinates]

@@ -21,4 +21,6 @@ class InfiniteEnvelopeError(ProblemError):
 
 
 class StorageError(OSError):
-    """A solution cannot be written or read."""
+    """A solution cannot be written or read. If `solve` had finished, `solution` has its result."""
+
+    solution: object = None

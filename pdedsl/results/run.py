@@ -100,7 +100,11 @@ class Run:
     def finish(self, solution: Solution) -> Solution:
         """A run that fell short keeps its checkpoint, so that it can go on with a larger budget."""
         if self.folder and not ranks.rank():
-            solution.save(self.folder, overwrite=True)
+            try:
+                solution.save(self.folder, overwrite=True)
+            except StorageError as error:
+                error.solution = solution
+                raise
             if solution.converged or solution.report.method == "grid":
                 self.path.unlink(missing_ok=True)
         return solution

@@ -1,0 +1,45 @@
+"""Symbols and small problems that many tests use."""
+
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import sympy as sp
+
+from pdedsl import Box, Inclusion, On, Problem, graphs, read_problem, solve
+
+ROOT = Path(__file__).parents[1]
+SHIPPED = sorted(path.stem for path in (ROOT / "problems").glob("[a-z]*.py"))
+
+x, y, t, s = sp.symbols("x y t s", real=True)
+u, w = sp.Function("u")(x), sp.Function("u")(x, t)
+line = Box((x, -1, 1))
+H, Sgn, N = graphs.heaviside, graphs.sign, graphs.normal_cone
+
+
+@cache
+def shipped(name):
+    return read_problem(ROOT / "problems" / f"{name}.py")
+
+
+@cache
+def solved(name, method="pinn", **options):
+    return solve(shipped(name), method=method, **options)
+
+
+def steady(term, value=0.125, **rest):
+    """u'' ∈ term on (-1, 1)"""
+    boundary = [On(line.boundary, sp.Eq(u, value))]
+    return Problem(Inclusion(u.diff(x, 2), term), domain=line, boundary=boundary, **rest)
+
+
+def evolving(rate, start=0, end=1, **rest):
+    """w_t ∈ rate on (-1, 1), with zero ends unless others are given."""
+    rest.setdefault("boundary", [On(line.boundary, sp.Eq(w, 0))])
+    return Problem(
+        Inclusion(w.diff(t), rate), domain=line, time=(t, 0, end), initial={w: start}, **rest
+    )
+
+
+def relative(values, truth):
+    return np.linalg.norm(values - truth) / np.linalg.norm(truth)

@@ -1,0 +1,186 @@
+import time
+
+import numpy as np
+import pytest
+import sympy as sp
+import torch
+
+from benchmarks import references
+from benchmarks.cases import case
+from pdedsl import (
+    MLP, SOAP, Adam, Data, Fit, On, Periodic, Problem, ProblemError, Sampler, Schedule, Separable,
+    Settings, Span, dn, k_study, presets, solve,
+)  # fmt: skip
+from pdedsl.pinn.sampling import Scattered
+from pdedsl.scaling.places import Place
+from tests.common import H, evolving, line, relative, shipped, solved, steady, t, u, w, x
+
+X = np.linspace(-1, 1, 401)
+q, nu = sp.Function("q")(t), sp.Symbol("nu", real=True)
+
+
+@pytest.mark.parametrize(
+    "name", ["dead_core", "oxygen_wave", "bingham", "signorini", "ignition", "annulus_core"]
+)
+def test_defaults_converge_with_an_honest_estimate(name):
+    solution = solve(case(name).problem)
+    error = case(name).error(solution)
+    assert solution.converged
+    assert error <= 1e-3
+    assert error <= 5 * solution.error_estimate
+
+
+def test_units_and_names_do_not_matter():
+    known = case("oxygen_wave")
+    assert known.error(solve(known.restated(1e-4, 1e3)), 1e-4, 1e3) <= 1e-3
+
+
+def test_a_long_span_is_cut_into_windows():
+    problem = Problem(sp.Eq(q.diff(t, 2), -q), time=(t, 1000, 1040), initial={q: 1, q.diff(t): 0})
+    solution, times = solve(problem), np.linspace(0, 40, 500)
+    assert solution.field.joints
+    assert relative(solution.evaluate(q, t=1000 + times), np.cos(times)) <= 1e-3
+
+
+@pytest.mark.parametrize(
+    ("name", "exact"),
+    [
+        ("dead_core", lambda p, k: references.dead_core_at(p[0], k)),
+        ("extinction", lambda p, k: references.extinction_at(p[1], k)),
+    ],
+)
+@pytest.mark.parametrize("method", ["pinn", "grid"])
+def test_a_fixed_k_gives_the_exact_u_k_and_owns_up_to_its_bias(name, exact, method):
+    known, settings = case(name), Settings(schedule=Schedule(k=(5, 20), steps=80, residual="plain"))
+    solution = solve(known.problem, method=method, settings=settings)
+    assert relative(known.of(solution, known.points), exact(known.points, 20)) <= 2e-3
+    assert solution.error_estimate == pytest.approx(known.error(solution), rel=0.2)
+    assert not solution.converged
+
+
+@pytest.mark.parametrize(("method", "k"), [("grid", (400, 1600, 6400)), ("pinn", (200, 800))])
+def test_the_bias_falls_as_one_over_k(method, k):
+    study = k_study(shipped("dead_core"), k, method)
+    assert study.rate == pytest.approx(1, abs=0.15)
+    assert study.plot().axes[0].get_xscale() == "log"
+
+
+def test_no_solution_is_never_converged():
+    problem = Problem(
+        sp.Eq(-u.diff(x, 2), 1), domain=line, boundary=[On(line.boundary, sp.Eq(dn(u), 0))]
+    )
+    solution = solve(problem, steps=200)
+    assert solution.error_estimate > 1e-2
+    assert "Not converged" in str(solution)
+    with pytest.raises(ProblemError, match="no isolated solution"):
+        solve(problem, method="grid")
+
+
+def test_a_term_that_is_not_finite_is_named():
+    solution = solve(steady(sp.log(u - 1)), steps=50)
+    assert "log(u - 1) is not finite" in str(solution)
+    assert np.isfinite(solution.evaluate(u, x=X)).all()
+
+
+def test_data_without_a_value_are_refused():
+    with pytest.raises(ProblemError, match=r"sqrt\(x\) has no finite value"):
+        solve(evolving(w.diff(x, 2), start=sp.sqrt(x)))
+
+
+def test_relu_is_refused_for_second_order():
+    with pytest.raises(ProblemError, match="ReLU"):
+        solve(shipped("dead_core"), settings=Settings(network=MLP(activation="relu")))
+
+
+@pytest.mark.parametrize(
+    "options", [{"tol": 0}, {"seconds": -1}, {"steps": 1.5}, {"branch": "top"}, {"device": "tpu"}]
+)
+def test_bad_arguments_are_named(options):
+    with pytest.raises(ProblemError, match=next(iter(options))):
+        solve(shipped("dead_core"), **options)
+
+
+def test_periodicity_holds_for_value_and_flux():
+    solution = solve(
+        evolving(w.diff(x, 2), start=sp.sin(sp.pi * x), boundary=[Periodic(x)]), steps=10
+    )
+    for expr in (w, w.diff(x)):
+        np.testing.assert_allclose(*solution.evaluate(expr, x=[-1, 1], t=0.3), atol=1e-12)
+
+
+def test_draws_differ():
+    place = Place(
+        "interior", shipped("dead_core").form.geometry, (), None, torch.zeros(()).double()
+    )
+    sampler = Scattered(place, True, None, np.random.default_rng(0))
+    first, second = (
+        sampler.draw(50, lambda b: b.coordinates[0] ** 2).coordinates[0] for _ in range(2)
+    )
+    assert len(np.intersect1d(first, second)) < 25
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        Settings(),
+        Settings(optimizer=Adam(), dtype="float64"),
+        Settings(
+            network=Separable(hidden=(16, 16), rank=8),
+            optimizer=SOAP(),
+            sampler=Sampler(points=900),
+        ),
+    ],
+)
+def test_each_optimizer_learns_and_repeats_itself(settings):
+    known, steps = case("oxygen_wave"), 150 if settings.optimizer else 60
+    runs = [solve(known.problem, steps=steps, seed=seed, settings=settings) for seed in (1, 1, 2)]
+    errors = [known.error(run) for run in runs]
+    assert errors[0] == errors[1] != errors[2]
+    assert errors[0] < 0.3
+    assert len({weight.dtype for weight in runs[0].field.parameters()}) == 1
+
+
+@pytest.mark.parametrize("fresh", [False, True])
+def test_the_papers_recipe(fresh):
+    solution = solve(shipped("paper"), settings=presets.paper(100, fresh, steps=20))
+    assert (solution.report.steps, solution.report.history[0].k) == (20, 100)
+    assert (
+        sum(weight.numel() for weight in solution.field.parameters()) == 4 * 50 + 3 * 51 * 50 + 51
+    )
+    assert not solution.converged
+
+
+def test_seconds_bound_the_call():
+    began = time.perf_counter()
+    solution = solve(shipped("burgers"), tol=1e-9, seconds=3)
+    assert time.perf_counter() - began < 4.5
+    assert solution.report.reason == "budget"
+
+
+def test_a_start_is_imitated_first():
+    solution = solve(
+        shipped("dead_core").with_parameters({"nu": 1.1}),
+        start=solved("dead_core", "grid"),
+        steps=60,
+    )
+    assert relative(solution.evaluate(u, x=X), references.dead_core(X, 1.1)) < 2e-2
+
+
+def test_a_family_with_its_derivative():
+    solution = solve(steady(nu**2 * u, value=1, parameters={nu: Span(1, 2)}), tol=5e-4)
+    exact = sp.cosh(nu * x) / sp.cosh(nu)
+    for expr, truth, tol in ((u, exact, 1e-3), (sp.Derivative(u, nu), exact.diff(nu), 1e-2)):
+        values = solution.evaluate(expr, x=X, nu=[[1.1], [1.9]])
+        assert relative(values, sp.lambdify((x, nu), truth)(X, np.array([[1.1], [1.9]]))) < tol
+    with pytest.raises(ProblemError, match="Derivative"):
+        solution.evaluate(u.diff(nu), x=0, nu=1)
+
+
+def test_a_fit_recovers_a_jump_height_with_its_standard_error():
+    seen = references.dead_core(X[::4]) + np.random.default_rng(0).normal(0, 5e-4, 101)
+    solution = solve(
+        steady(nu * H(u), parameters={nu: Fit(2)}, data=[Data(u, seen[:, None], x=X[::4])]),
+        tol=5e-3,
+    )
+    assert solution.parameters[nu] == pytest.approx(1, rel=0.02)
+    assert 1e-3 < solution.standard_errors[nu] < 2e-2
