@@ -212,7 +212,7 @@ def american_put(s, tau, sigma=0.2):
 
 
 def _harmonics(z):
-    """Powers about the middle, and a source with multipoles in each hole, of the square's symmetry."""
+    """Powers about the middle, and a source with multipoles in each hole."""
     holes = [(0.3 + 0.3j) * 1j**n for n in range(4)]
     columns = [sum(np.log(abs(z - c)) for c in holes), *((1.4 * z) ** (4 * n) for n in range(20))]
     columns += [sum((0.1 * c / abs(c) / (z - c)) ** n for c in holes) for n in range(1, 20)]

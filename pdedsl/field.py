@@ -40,6 +40,6 @@ def outputs(compiled: CompiledProblem, field: Field, points: Tensor) -> Array:
 
 
 def distance(values: Array, reference: Array, floors: Array) -> float:
-    """The largest relative L2 distance of any row. A row that is all but zero counts as `floors`."""
+    """The largest relative L2 distance of any row. No row's norm counts as below `floors`."""
     gaps, norms = (np.sqrt(np.square(x).mean(1)) for x in (values - reference, reference))
     return float(np.nan_to_num(gaps / np.maximum(norms, floors), nan=np.inf).max())

@@ -1,4 +1,4 @@
-"""Progress on standard error: a live line on a terminal, and plain lines in a pipe or a notebook."""
+"""Progress on standard error: a live line on a terminal, and plain lines elsewhere."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

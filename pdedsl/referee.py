@@ -109,7 +109,9 @@ class Referee:
         found, budget, axis = self.findings, self.budget, self.form.variables.dimension
         found.fitted, found.tries, found.references = field.fitted, found.tries + 1, []
         family = self.form.variables.family
-        members = np.linspace(*np.array(family).T, 3).tolist() if family else [[]]
+        members = [
+            [lo + s * (hi - lo) for lo, hi in family] for s in (0.5, 0, 1)[: 3 if family else 1]
+        ]
         seconds = min(SHARE * budget.seconds, budget.seconds_left + budget.reserve - 0.2) / len(
             members
         )

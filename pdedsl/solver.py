@@ -1,7 +1,6 @@
 """`solve`: compile, run an engine, and wrap the result."""
 
 from contextlib import nullcontext
-from math import inf
 from os import PathLike
 from pathlib import Path
 
@@ -70,7 +69,7 @@ def solve(
     )
     with torch.inference_mode(False), torch.enable_grad(), shown as watcher:
         compiled = compile_for(problem, branch)
-        earlier = start and _field_of(start, compiled)
+        earlier = None if start is None else _field_of(start, compiled)
         engine: Grid | Plan
         if method == "grid":
             engine = Grid(compiled, budget, k=_plain_k(asked.settings))
@@ -177,5 +176,5 @@ def refine(
     return level.table, Report(
         method="grid", tol=tol, estimate=level.estimate, reason=reason, steps=budget.steps,
         seconds=budget.elapsed, history=tuple(history),
-        basis=f"The estimate compares the last meshes. The finest has {level.table}." if level.estimate < inf else "",
+        basis=f"The estimate compares the last meshes. The finest has {level.table}.",
     )  # fmt: skip

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Mapping, Sequence
 from difflib import unified_diff
-from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +15,7 @@ from pdedsl.compiler.emit import Program
 from pdedsl.compiler.operators import Channel, partial
 from pdedsl.errors import ProblemError, UnsupportedError
 from pdedsl.explain import joined, sections
-from pdedsl.language.expressions import as_expr, differentiate
+from pdedsl.language.expressions import as_expr, smooth_derivative
 from pdedsl.language.form import Variables
 from pdedsl.language.problem import Problem
 from pdedsl.scaling.scales import Units
@@ -92,19 +91,15 @@ class _Claim:
         self.v, self.values = v, values
 
     def __call__(self, coordinates: Sequence[Tensor], channels: Sequence[Channel]) -> list[Tensor]:
-        def derivative(unknown: int, orders: Sequence[int]) -> sp.Expr:
-            axes = (x for x, n in zip(self.v.coordinates, orders, strict=True) for _ in range(n))
-            return reduce(differentiate, axes, self.values[unknown]).replace(
-                sp.DiracDelta, lambda *_: sp.S.Zero
-            )
-
+        x = self.v.coordinates
         rows = [
-            sum(c * derivative(channel.unknown, o) for o, c in channel.operator)
+            sum(
+                c * smooth_derivative(self.values[channel.unknown], x, o)
+                for o, c in channel.operator
+            )
             for channel in channels
         ]
-        return [
-            row.expand_as(coordinates[0]) for row in Program(self.v.coordinates, rows)(*coordinates)
-        ]
+        return [row.expand_as(coordinates[0]) for row in Program(x, rows)(*coordinates)]
 
 
 def _check_joins(exact: _Claim, survey: Survey, units: Units, tol: float) -> None:

@@ -16,8 +16,8 @@ from tests.common import H, N, Sgn, shipped, steady, u, x, y
 
 UNARY = [f for f in (*SMOOTH, *RISKY) if issubclass(f, sp.Function) and 1 in f.nargs]
 SMOOTH_ONES = [f for f in UNARY if f not in (sp.floor, sp.ceiling, sp.frac, sp.sign, sp.Heaviside)]
-EXPRESSIONS = [f(x + (f is sp.acosh)) for f in SMOOTH_ONES] + [
-    sp.Max(x, 0.5, y), sp.Min(x, y), sp.sqrt(2) * x, x**y, sp.atan2(x, y), sp.Rational(1, 3) + 0 * x,
+EXPRESSIONS = [f(x + int(f is sp.acosh)) for f in SMOOTH_ONES] + [
+    sp.Max(x, 0.5, y), sp.Min(x, y), sp.sqrt(2) * x, x**y, sp.atan2(x, y), sp.S.Half,
     sp.Piecewise((sp.sqrt(x - 0.5), x > 0.5), (sp.log(0.6 - x), True)),
 ]  # fmt: skip
 

@@ -22,8 +22,9 @@ from pdedsl.grid.engine import Grid
 from tests.common import H, evolving, line, relative, shipped, solved, t, u, w, x, y
 
 NAMES = [
-    "dead_core", "extinction", "friction_string", "sqrt_dead_core", "obstacle", "parabolic_obstacle",
-    "bingham", "ignition", "burgers", "american_put", "signorini", "coulomb", "stefan", "mckean_front",
+    "dead_core", "extinction", "friction_string", "sqrt_dead_core", "obstacle", "mckean_front",
+    "bingham", "ignition", "burgers", "american_put", "signorini", "coulomb", "stefan",
+    "parabolic_obstacle",
     "fitzhugh_nagumo", "budyko", "allen_cahn", "plastic_torsion", "minimal_surface", "oxygen_2d",
 ]  # fmt: skip
 

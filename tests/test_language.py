@@ -5,8 +5,25 @@ import pytest
 import sympy as sp
 
 from pdedsl import (
-    Ball, Box, Data, Fit, Graph, Inclusion, LimitError, On, Periodic, Problem, ProblemError, Space,
-    Span, compile_problem, div, dn, grad, laplacian, subdifferential,
+    Ball,
+    Box,
+    Data,
+    Fit,
+    Graph,
+    Inclusion,
+    LimitError,
+    On,
+    Periodic,
+    Problem,
+    ProblemError,
+    Space,
+    Span,
+    compile_problem,
+    div,
+    dn,
+    grad,
+    laplacian,
+    subdifferential,
 )  # fmt: skip
 from pdedsl.language.geometry import Geometry
 from tests.common import SHIPPED, H, N, Sgn, evolving, line, s, shipped, steady, t, u, w, x, y

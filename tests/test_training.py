@@ -8,8 +8,24 @@ import torch
 from benchmarks import references
 from benchmarks.cases import case
 from pdedsl import (
-    MLP, SOAP, Adam, Data, Fit, On, Periodic, Problem, ProblemError, Sampler, Schedule, Separable,
-    Settings, Span, dn, k_study, presets, solve,
+    MLP,
+    SOAP,
+    Adam,
+    Data,
+    Fit,
+    On,
+    Periodic,
+    Problem,
+    ProblemError,
+    Sampler,
+    Schedule,
+    Separable,
+    Settings,
+    Span,
+    dn,
+    k_study,
+    presets,
+    solve,
 )  # fmt: skip
 from pdedsl.pinn.sampling import Scattered
 from pdedsl.scaling.places import Place

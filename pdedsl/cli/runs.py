@@ -14,7 +14,7 @@ Run = Annotated[Path, typer.Argument(help="A run folder.")]
 def verify(
     run: Run, seconds: Annotated[float, typer.Option(help="For the other solve.")] = 60
 ) -> None:
-    """Compare a solution with an independent one, and draw the difference. Exit 3 unless they agree."""
+    """Compare with an independent solution, and draw the difference. Exit 3 unless they agree."""
     from pdedsl.results.plots import save_figure
     from pdedsl.results.solution import load
     from pdedsl.studies import difference

@@ -55,7 +55,8 @@ def _group(
                 break
         else:
             groups[jet] = {jet: sp.S.One}
-    channels, substitution = plain_channels(jets, v), {}
+    channels = plain_channels(jets, v)
+    substitution: dict[sp.Symbol, sp.Expr] = {}
     for first, members in groups.items():
         if len(members) > 1:
             total = sp.Dummy(f"[{show(sum(c * jet for jet, c in members.items()))}]", real=True)

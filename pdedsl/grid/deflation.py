@@ -14,7 +14,7 @@ from pdedsl.language.geometry import Array
 
 SEARCH_LEVEL = (0, 3, 1, 0)  # by dimension
 STABILITY_UNKNOWNS = 1200
-PATIENCE = 60  # starts that find nothing new, before the search ends
+PATIENCE = 150  # starts that find nothing new, before the search ends
 ITERATIONS = 40
 APART = 1e-3  # in sizes of the unknowns
 
@@ -49,7 +49,8 @@ def _start(steady: Steady, states: list[Array], rng: np.random.Generator) -> Arr
     """A blend of two known states, where an unstable one often lies, or a smooth random state."""
     if len(states) > 1 and rng.random() < 0.6:
         states = sorted(states, key=np.mean)
-        first, share = rng.integers(len(states) - 1), np.sin(rng.uniform(0, np.pi / 2)) ** 2
+        first, share = rng.integers(len(states) - 1), 0.5 * 50 ** -rng.random()
+        share = rng.choice([share, 1 - share])  # near a fold, two states are close together
         return share * states[first] + (1 - share) * states[first + 1]
     modes = [
         np.cos(np.outer(np.arange(5), np.linspace(0, np.pi, n))) / np.arange(1, 6)[:, None]

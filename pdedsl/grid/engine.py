@@ -83,7 +83,8 @@ class Grid:
 
     def levels(self, start: Field | None = None, first: int = 0) -> Iterator[Level]:
         """A steady problem starts from `start`, if there is one."""
-        last, changes, work, failures = None, [], 0.0, []
+        last, work, failures = None, 0.0, []
+        changes: list[float] = []
         budget, growth = self.newton.budget, REFINEMENT[self.dimension] ** (self.dimension + 1)
         seconds = 0.0
         for index in range(first, MOST_LEVELS):
@@ -174,7 +175,8 @@ class Grid:
                 )
             except NoStepError as error:
                 raise NoSolutionError(
-                    f"The grid engine finds no step beyond {self.compiled.coordinates[-1]} = {error.args[0]:.6g}.",
+                    "The grid engine finds no step beyond "
+                    f"{self.compiled.coordinates[-1]} = {error.args[0]:.6g}.",
                     "Check whether the solution blows up there, or a term loses its value.",
                 ) from None
         steady, state = self.steady(index, start), None
@@ -188,7 +190,7 @@ class Grid:
         if state is None:
             raise NoSolutionError(
                 "The grid engine finds no isolated solution: Newton's method does not converge.",
-                "Check that there is one. With fluxes on the whole boundary there are none, or many.",
+                "Check that there is one. Fluxes on the whole boundary leave none, or many.",
             )
         return self.table(steady.system, np.zeros(0), [state])
 

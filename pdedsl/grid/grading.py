@@ -23,7 +23,7 @@ def graded(line: Line, cells: int, frames: Array, durations: Array) -> Line:
     sizes = np.array(
         [np.abs(frames[:: 1 + len(frames) // 8, n]).max() for n in range(len(bends))], float
     )
-    # The power 1/5 of a squared second derivative gives the least L2 error of a second-order method.
+    # The power 1/5 of a squared second derivative gives the least L2 error at second order.
     wanted = ((bends / (sizes[:, None] ** 2 + 1e-300)).sum(0) / durations.sum() + 1e-4) ** 0.2
     edges = np.linspace(line.nodes[0], line.nodes[-1], BINS + 1)
     density = np.interp((edges[1:] + edges[:-1]) / 2, x[1:-1], wanted)

@@ -5,6 +5,7 @@ An equation of order m along an axis gives up m layers of nodes to the condition
 
 from collections import defaultdict
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -93,14 +94,14 @@ class Layout:
         free = np.ones((len(self.owners), *mesh.shape), bool)
         faces = defaultdict(list)
         for c in self.conditions:
-            layer, face = (
-                (slice(None),) * c.axis + (n if c.side < 0 else -1 - n, ...) for n in (c.layer, 0)
-            )
+            layer: Any = (slice(None),) * c.axis + (c.layer if c.side < 0 else -1 - c.layer, ...)
             taken = free[c.equation][layer].copy()
             free[c.equation][layer] = False
             normals = np.tile(c.side * np.eye(len(mesh.lines))[c.axis], (taken.sum(), 1))
             slots = self.owners[c.equation] * mesh.size + nodes[layer][taken]
-            faces[c.index, c.row].append((nodes[face][taken], normals, slots))
+            faces[c.index, c.row].append(
+                (np.asarray(nodes.take(-(c.side > 0), c.axis))[taken], normals, slots)
+            )
         patches: dict[object, Patch] = {}
         for row, (kept, layers) in enumerate(zip(free, self.layers, strict=True)):
             # An odd derivative is centred between the nodes. On them, odd and even would decouple.
@@ -183,5 +184,5 @@ class Layout:
         )
         here[best] += 1
         return _Condition(
-            index, row, best, axis, side, here[best] - 1, self._orders(statement).max()
+            index, row, int(best), axis, side, here[best] - 1, self._orders(statement).max()
         )

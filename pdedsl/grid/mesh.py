@@ -14,7 +14,7 @@ from pdedsl.language.geometry import Array
 
 
 def lagrange(offsets: list[Any], order: int) -> list[Any]:
-    """The weights of a derivative at 0, from values at these offsets: numbers, arrays or tensors."""
+    """The weights of a derivative at 0, from values at these offsets, which may be arrays."""
     weights = []
     for j, own in enumerate(offsets):
         series = [factorial(order) + 0 * own] + [0] * order

@@ -38,6 +38,7 @@ class Newton:
     work: float = 0.0
     must_finish: bool = False
 
+    @np.errstate(all="ignore")  # a wild step shows as a residual that is not finite
     def solve(
         self,
         linearize: Callable[[Array, bool], Linear],

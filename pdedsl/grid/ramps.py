@@ -24,7 +24,7 @@ def cell_range(argument: Array) -> Array:
 def ramp_knobs(
     argument: Array, height: Array, spread: Array, hair: float, lower: bool, frozen: bool
 ) -> tuple[Array, Array]:
-    """k and the centring at each node. A frozen ramp keeps its value. A negative hair swaps sides."""
+    """k and the centring at each node. A frozen ramp is constant. A negative hair swaps sides."""
     late = (height > 0) == lower
     width = np.hypot(spread, hair)
     share = 0.5 + (argument + np.where(late, -hair, hair)) / width

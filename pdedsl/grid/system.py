@@ -33,7 +33,7 @@ class Moment:
 
 @dataclass(frozen=True)
 class Sharpness:
-    """`envelope` is k for cusps, in natural units. `hair` is the least width of a ramp, in sizes."""
+    """`envelope` is k for cusps, in natural units. `hair` is a ramp's least width, in sizes."""
 
     envelope: float
     hair: float
@@ -191,7 +191,8 @@ class System:
 
         @torch.enable_grad()
         def linearize(state: Array, steep: bool) -> Linear:
-            residual, slopes = np.empty(self.size), []
+            residual = np.empty(self.size)
+            slopes: list[Tensor] = []
             for n, stacked in enumerate(self.jets(state, moment)):
                 jets = [jet.requires_grad_() for jet in stacked]
                 values = programs[n](*jets, *knobs[not steep][n])

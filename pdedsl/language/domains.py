@@ -134,7 +134,7 @@ class Ball(Domain):
         radius = as_expr(radius, "The radius")
         if len(center) != len(symbols) or sign_of(radius) in (-1, 0) or radius.is_infinite:
             raise ProblemError(
-                f"A Ball in {symbols} has the radius {show(radius)} and the center {tuple(center)}.",
+                f"A Ball in {symbols} has radius {show(radius)} and center {tuple(center)}.",
                 "Give a positive radius, and a center with one entry for each coordinate.",
             )
         object.__setattr__(self, "coordinates", symbols)

@@ -106,3 +106,13 @@ def differentiate(expr: sp.Expr, x: sp.Symbol) -> sp.Expr:
     plain = expr.xreplace(real)
     total = sp.Add(*(plain.diff(d) * atom.diff(x) for atom, d in real.items() if atom.has(x)))
     return total.xreplace({d: atom for atom, d in real.items()})
+
+
+def smooth_derivative(
+    expr: sp.Expr, symbols: Iterable[sp.Symbol], orders: Iterable[int]
+) -> sp.Expr:
+    """A partial derivative, away from the kinks."""
+    for x, order in zip(symbols, orders, strict=True):
+        for _ in range(order):
+            expr = differentiate(expr, x).replace(sp.DiracDelta, lambda *_: sp.S.Zero)
+    return expr

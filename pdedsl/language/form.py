@@ -184,7 +184,7 @@ class Form:
 
     def contains(self, points: Array) -> Mask:
         """Whether the answer is wanted at each row. A periodic coordinate may have any value."""
-        known, (lo, hi) = np.isfinite(points).all(1), np.array(self.ranges).T
+        known, (lo, hi) = np.asarray(np.isfinite(points).all(1)), np.array(self.ranges).T
         points, wraps = np.where(known[:, None], points, lo), list(self.periodic)
         points[:, wraps] = lo[wraps] + (points - lo)[:, wraps] % (hi - lo)[wraps]
         known &= (np.abs(points - (lo + hi) / 2) <= (1 + SLACK) * (hi - lo) / 2).all(1)

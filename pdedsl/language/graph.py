@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from itertools import pairwise
-from typing import Any
+from typing import Any, TypeAlias
 
 import sympy as sp
 
@@ -16,8 +16,8 @@ from pdedsl.language.partition import Partition
 from pdedsl.language.printing import Printable, show
 from pdedsl.language.terms import SetExpr, Term
 
-Value = sp.Expr | sp.Set
-Piece = tuple[Value, sp.Basic]
+Value: TypeAlias = sp.Expr | sp.Set
+Piece: TypeAlias = tuple[Value, sp.Basic]
 
 
 class Graph(Printable):
@@ -78,7 +78,7 @@ class Graph(Printable):
         for a, b in pairwise(cuts):
             if sign_of(b - a) in (-1, 0):
                 raise ProblemError(
-                    f"The thresholds {show(a)} and {show(b)} of {name} are not in increasing order.",
+                    f"The thresholds {show(a)} and {show(b)} of {name} are out of order.",
                     "Check the parameters: each piece needs an interval of positive length.",
                 )
         self._check_domain()

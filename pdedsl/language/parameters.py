@@ -1,7 +1,7 @@
 """Parameters that are not fixed, and the observations that they are fitted to."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import sympy as sp
@@ -44,7 +44,7 @@ class Fit(Printable):
         return (r"\text{Fit}" if latex else "Fit") + f"({self.guess:.12g})"
 
 
-Parameter = sp.Expr | Span | Fit
+Parameter: TypeAlias = sp.Expr | Span | Fit
 
 
 def read_parameters(given: Mapping[Any, Any]) -> dict[sp.Symbol, Parameter]:
@@ -115,7 +115,7 @@ class Data(Printable):
             raise ProblemError(f"{where} is empty.", "Give at least one observation.")
         if (bad := np.flatnonzero(~np.isfinite(array) | (array.imag != 0))).size:
             raise ProblemError(
-                f"{where} holds NaN, or another value that is not a finite real, at index {bad[0]}.",
+                f"{where} holds NaN, infinity or a complex number at index {bad[0]}.",
                 "Drop those observations.",
             )
         return array.real.copy()

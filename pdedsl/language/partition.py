@@ -97,7 +97,7 @@ class Partition:
         if sign is None:
             raise ProblemError(
                 f"The sign of {show(w)} cannot be decided.",
-                f"Compare {show(self.s)} itself with a threshold, or declare symbols positive=True.",
+                f"Compare {show(self.s)} with a threshold, or declare symbols positive=True.",
             )
         return sign
 
@@ -177,7 +177,7 @@ def _roots(w: sp.Expr, s: sp.Symbol) -> tuple[sp.Expr, ...]:
         if found is None:
             raise UnsupportedError(
                 f"The points where {show(w)} changes sign are not a finite list in closed form.",
-                "State the thresholds, or apply a graph to the expression, as in heaviside(sin(u)).",
+                "State the thresholds, or apply a graph to it, as in heaviside(sin(u)).",
             )
         roots += found
     return tuple(roots)

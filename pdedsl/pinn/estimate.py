@@ -65,7 +65,8 @@ def compare(
         squares += ranks.total(torch.stack([*sums, means])).cpu()
     left, changed, unsharp, smooth = squares.clamp(min=0).sqrt().tolist()
     points = sample_points(plan.compiled)
-    moved = distance(*(outputs(plan.compiled, field, points) for field in fields), plan.floors)
+    before_u, u = (outputs(plan.compiled, field, points) for field in fields)
+    moved = distance(before_u, u, plan.floors)
     gain = moved / changed if changed > 0.1 * left else last.gain if last else inf
     # Where k has just doubled, what is left of its bias is about what the stage moved.
     bias = unsharp * gain if plan.settings.schedule.k else moved * (unsharp > 0)

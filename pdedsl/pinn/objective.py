@@ -35,6 +35,7 @@ class Bound:
 
     def means(self, rows: Tensor) -> Tensor:
         """Every rank holds them whole, so each counts for its share only."""
+        assert self.tests is not None
         return ranks.total(self.tests @ rows) / ranks.count() ** 0.5
 
 
@@ -117,7 +118,7 @@ class Objective:
         return float(ranks.total(Objective.residual(bound).square().sum()))
 
     def linearize(self, bound: Sequence[Bound]) -> tuple[Tensor, Tensor]:
-        """The residual and its Jacobian. Points are independent, so one backward pass serves all."""
+        """The residual and its Jacobian. Points are independent, so one backward pass will do."""
         tapes: list[Tape] = [[] for _ in bound]
         taped = [
             (b, row, tape) for b, tape in zip(bound, tapes, strict=True) for row in b.rows(tape)

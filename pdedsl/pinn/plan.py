@@ -26,10 +26,12 @@ EMPHASIS = (2, 4)  # of the residual's smooth means, without which fronts get pi
 ROWS_FOR_EACH_WEIGHT = 2.5
 SETTLING_STEPS = 150
 FIRST_CYCLE = 400
+CYCLE_SHARPNESS, CYCLE_WEIGHT = 10, 2
 GRID_POINTS = 65_536
 ONSET = 0.03
 WAVY = 4.0  # from so many radians on, tanh needs too many neurons
 WINDOW_TURNS = 12.0  # radians of change that one network holds well
+WINDOW_TURNS_IN_SPACE = 4.0
 MOST_LM_WEIGHTS = 6000
 MOST_JACOBIAN = 2**27
 
@@ -61,6 +63,7 @@ class Plan(Survey):
         )
         self.settings, self.earlier, span = settings, earlier, self.form.span
         self.guesses = self.form.variables.guesses
+        self.window_turns = WINDOW_TURNS_IN_SPACE if len(self.waves) > 1 else WINDOW_TURNS
         self.first_window = self._first_window(span) if span else None
         self.units = self.guess(self.first_window)
         self.starts = [self._start(block) for block in self.blocks]
@@ -104,9 +107,10 @@ class Plan(Survey):
             points = GRID_POINTS if self.gridded(shape) else 1024
             points = min(points, 256 ** len(self.waves))
             steps = FIRST_CYCLE * 2**index
-            sharpness, weight = 10, 2
+            sharpness, weight = CYCLE_SHARPNESS, CYCLE_WEIGHT
         points, steps = settings.sampler.points or points, settings.schedule.steps or steps
-        emphasis = rung(EMPHASIS, index) * self.second_order
+        emphasis = rung(EMPHASIS, index) * (self.second_order and bool(self.blocks[0].uses))
+        weight **= max(self._order - 1, 1)  # high derivatives make the equations' residual loud
         return Stage(
             index, shape, points, steps, sharpness, weight, rung(DATA_WEIGHTS, index), emphasis
         )
@@ -118,7 +122,8 @@ class Plan(Survey):
 
     def __str__(self) -> str:
         stage, span = self.stage(0), self.first_window
-        kind = f"{type(stage.shape).__name__} {stage.shape.hidden}, {'/'.join(stage.shape.activations)}"
+        kind = f"{type(stage.shape).__name__} {stage.shape.hidden}, "
+        kind += "/".join(stage.shape.activations)
         sizes = zip(self.compiled.unknowns, self.units.levels, self.units.sizes, strict=False)
         lengths = zip(self.compiled.coordinates, self.units.lengths, strict=True)
         rows = {
@@ -198,7 +203,7 @@ class Plan(Survey):
     def _check(self, stage: Stage) -> None:
         if "relu" in stage.shape.activations and self._order >= 2:
             raise ProblemError(
-                f"A ReLU network has no second derivative, and the problem is of order {self._order}.",
+                f"A ReLU network has no second derivative, and the order is {self._order}.",
                 'Use activation="tanh".',
             )
         if not self.second_order:

@@ -48,8 +48,8 @@ class Scattered:
 
     def draw(self, count: int, score: Score) -> Batch:
         if self.pool and self.fixed:
-            index = torch.as_tensor(self.rng.integers(len(self.pool.coordinates[0]), size=count))
-            return self.pool.take(index, self.place.like.new_full((), count**-0.5))
+            drawn = torch.as_tensor(self.rng.integers(len(self.pool.coordinates[0]), size=count))
+            return self.pool.take(drawn, self.place.like.new_full((), count**-0.5))
         if not self.adaptive:
             return self.place.uniform(count, self.rng)
         if not self.pool or self.age % POOL_STEPS == 0:

@@ -17,7 +17,7 @@ from pdedsl.pinn.legs import Cycle, Leg, NotFiniteError, Settling
 from pdedsl.pinn.levenberg import Levenberg
 from pdedsl.pinn.networks import Network
 from pdedsl.pinn.objective import Objective
-from pdedsl.pinn.plan import WINDOW_TURNS, Plan, Stage
+from pdedsl.pinn.plan import Plan, Stage
 from pdedsl.pinn.settings import MLP, MOST_WINDOWS
 from pdedsl.pinn.window import Window
 from pdedsl.report import AIM, Progress, Reason, Report, Watcher
@@ -104,6 +104,10 @@ class Trainer:
             self._open(self.plan.first_window)
         while state.window < len(state.windows):
             self._train(window := state.windows[state.window], stage)
+            if not stage.index and (span := self._shorter_span(window)):
+                state.windows, state.before = [], []
+                self._open(span)
+                continue
             state.window += 1
             if not stage.index and (span := self._next_span(window)):
                 self._open(span)
@@ -130,6 +134,20 @@ class Trainer:
         windows.append(Window(self.plan, span, windows[-1] if windows else None, self.state.rng))
         self.state.before.append(deepcopy(windows[-1].network))
 
+    def _shorter_span(self, window: Window) -> Interval | None:
+        """Only a solution shows how fast it turns. A first window too long starts again."""
+        plan = self.plan
+        if (
+            not window.span
+            or window.span != plan.first_window
+            or plan.settings.windows
+            or plan.guesses
+        ):
+            return None
+        if self.budget.spent or (excess := window.activity() / plan.window_turns) < 2:
+            return None
+        return window.span[0], window.span[0] + (window.span[1] - window.span[0]) / excess
+
     def _next_span(self, window: Window) -> Interval | None:
         """The next window is as long as the pace of this one allows."""
         if not (window.span and self.plan.form.span) or window.span[1] == self.plan.form.span[1]:
@@ -138,7 +156,9 @@ class Trainer:
         if fixed := self.plan.settings.windows:
             pieces = fixed - count
         else:
-            length = (start - before) * np.clip(WINDOW_TURNS / (window.activity() + 1e-9), 0.5, 6)
+            length = (start - before) * np.clip(
+                self.plan.window_turns / (window.activity() + 1e-9), 0.5, 6
+            )
             pieces = ceil((end - start) / length - 0.25)
         if pieces <= 1 or self.budget.spent or count + 1 == MOST_WINDOWS:
             return start, end
@@ -258,6 +278,6 @@ class Trainer:
         state, slopes = self.state, [part.knobs[0] for part in objective.parts if part.knobs]
         return Progress(
             step=self.budget.steps, seconds=self.budget.elapsed, stage=state.stage,
-            window=min(state.window, len(state.windows) - 1), k=float(slopes[0]) if slopes else None,
-            loss=loss, estimate=state.estimate,
+            window=min(state.window, len(state.windows) - 1), loss=loss,
+            k=float(slopes[0]) if slopes else None, estimate=state.estimate,
         )  # fmt: skip

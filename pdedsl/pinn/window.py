@@ -19,7 +19,7 @@ from pdedsl.pinn.plan import Plan, Stage
 from pdedsl.pinn.sampling import Gridded, Scattered
 from pdedsl.pinn.settings import MLP, LevenbergMarquardt
 from pdedsl.scaling.places import Batch, Interval, Place
-from pdedsl.scaling.scales import Gauge, rms
+from pdedsl.scaling.scales import Gauge, Units, rms
 
 GAUGE_POINTS = 1024
 SMALLEST = 1e-4  # of the first guess: a solution that is zero still needs a scale
@@ -28,6 +28,8 @@ TIME_SHARE = 0.25  # a grid has fewer times than places along each axis
 
 
 class Window:
+    units: Units
+
     def __init__(
         self, plan: Plan, span: Interval | None, earlier: Window | None, rng: np.random.Generator
     ) -> None:

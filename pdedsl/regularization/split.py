@@ -91,7 +91,8 @@ def _steep_powers(
         return []
     h = sp.Dummy(positive=True)
     near = exact(branch).xreplace({s: exact(at) + side * h})
-    rest, powers = near - one_sided_limit(near, h, sp.S.Zero, 1), []
+    rest = near - one_sided_limit(near, h, sp.S.Zero, 1)
+    powers: list[tuple[sp.Expr, sp.Expr]] = []
     while rest != 0 and len(powers) <= MOST_POWERS:
         c, p = limits.bounded(lambda r=rest: r.leadterm(h), f"the expansion of {show(branch)}")  # type: ignore[misc]
         if p >= 1:

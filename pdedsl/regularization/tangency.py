@@ -1,7 +1,7 @@
 """The numerical part of an envelope: where a cone of slope k touches a curved piece."""
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -53,9 +53,7 @@ class Tangency(sp.Function):
         with np.errstate(all="ignore"):
             for index, (a, b, slope, *values) in enumerate(cases):
                 chosen = case.ravel() == index
-                apex[chosen] = _best(
-                    lambda y, p=values: piece(y, *p), a, b, slope, s.ravel()[chosen]
-                )  # type: ignore[misc]
+                apex[chosen] = _best(partial(_with, piece, values), a, b, slope, s.ravel()[chosen])
         return apex.reshape(s.shape)
 
     def _eval_derivative(self, _: sp.Symbol) -> sp.Expr:
@@ -71,6 +69,10 @@ class Tangency(sp.Function):
         return f"Tangency(lambda {names}: {printer._print(piece.expr)}, {code})"
 
     _numpycode = _pythoncode
+
+
+def _with(piece: Callable[..., Any], parameters: list[float], y: Array) -> Array:
+    return piece(y, *parameters)
 
 
 @cache

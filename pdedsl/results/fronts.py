@@ -32,7 +32,7 @@ def free_boundary(
     tables = np.hstack(parts).reshape(-1, *columns[0].shape)
     if len(free) == 2:
         lines = [
-            contour_generator(*axes, z, line_type="Separate").lines(0.0)
+            contour_generator(axes[0], axes[1], z, line_type="Separate").lines(0.0)
             for z in tables
             if (z > 0).any()
         ]

@@ -83,7 +83,7 @@ class Layer:
                 if len(axes) == 2:
                     plot.plot(*front.T, color="black", linewidth=0.7, scalex=False, scaley=False)
                 else:
-                    plot.axvline(front, color="black", linewidth=0.7, linestyle=":")
+                    plot.axvline(float(front), color="black", linewidth=0.7, linestyle=":")
             if len(axes) == 1:
                 (x,) = axes.values()
                 rows = np.column_stack(broadcast(selector.form, {**axes, **fixed}))
@@ -234,12 +234,9 @@ def _images(
     known = np.concatenate([frame[np.isfinite(frame)] for frame in frames])
     lo, hi = (known.min(), known.max()) if len(known) else (0.0, 1.0)
     signed, top = min(-lo, hi) > 0.1 * max(-lo, hi), max(-lo, hi)
-    colours = ScalarMappable(
-        Normalize(-top, top) if signed else Normalize(lo, hi), "RdBu_r" if signed else "viridis"
-    )
+    norm = Normalize(-top, top) if signed else Normalize(lo, hi)
+    colours = ScalarMappable(norm, "RdBu_r" if signed else "viridis")
     for plot, frame in zip(plots, frames, strict=False):
-        plot.pcolormesh(
-            *axes.values(), frame, norm=colours.norm, cmap=colours.cmap, rasterized=True
-        )
+        plot.pcolormesh(*axes.values(), frame, norm=norm, cmap=colours.cmap, rasterized=True)
         plot.set(**dict(zip(("xlabel", "ylabel"), map(label, axes), strict=True)))
     return colours

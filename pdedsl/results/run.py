@@ -118,9 +118,7 @@ class Run:
         except (safetensors.SafetensorError, ValueError, KeyError, TypeError) as error:
             raise StorageError(f"{self.path} is truncated or damaged: {error}") from error
         if version != FORMAT:
-            raise StorageError(
-                f"{self.path} is in format {version}, and this pdedsl resumes format {FORMAT}. Upgrade pdedsl."
-            )
+            raise StorageError(f"{self.path} is in format {version}, not {FORMAT}. Upgrade pdedsl.")
         now = self.asked.model_dump(mode="json")
         pairs = {
             name: (before[name], now[name]) for name in ("seed", "method", "branch", "settings")

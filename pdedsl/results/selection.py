@@ -10,7 +10,8 @@ from pdedsl.compiler.collapse import fitted_channels, plain_channels
 from pdedsl.compiler.emit import Program
 from pdedsl.errors import ProblemError
 from pdedsl.field import Field
-from pdedsl.language.form import Form, Statement
+from pdedsl.language.expressions import smooth_derivative
+from pdedsl.language.form import Form, Statement, Variables
 from pdedsl.language.geometry import Array, Mask
 from pdedsl.language.graph import bounds
 from pdedsl.language.lower import translate_set
@@ -20,8 +21,7 @@ from pdedsl.scaling.places import Place
 from pdedsl.scaling.survey import DOUBLE
 
 SAMPLE = 4096
-THIN = 0.02  # a contact set below this share of the points is a front
-NOISE = 10  # a side counts if the argument goes there by so many times its error
+NOISE = 10  # within so many times its error, an argument may be on a threshold
 
 Where = tuple[Statement, Term, sp.Expr]
 
@@ -63,64 +63,80 @@ def find_term(form: Form, wanted: SetExpr | None) -> Where:
     )
 
 
-class Selector:
-    """The equation asks for a value d of the graph. On a threshold it gets it, within the jump.
+def _at_rest(rest: sp.Expr, argument: sp.Expr, at: sp.Expr, v: Variables) -> sp.Expr | None:
+    """`rest` on an open set where the argument is `at`, if that fixes a derivative in it."""
+    jets = v.jets_in(argument, at)
+    if len(jets) != 1 or v.jets_in(slope := (argument - at).diff(jets[0])):
+        return None
+    base, level, known = v.jets[jets[0]], -(argument - at).xreplace({jets[0]: 0}) / slope, {}
+    for symbol in v.jets_in(rest):
+        extra = np.subtract(v.jets[symbol].orders, base.orders)
+        if v.jets[symbol].unknown == base.unknown and extra.min() >= 0:
+            known[symbol] = smooth_derivative(level, v.coordinates, extra.tolist())
+    return rest.xreplace(known) if set(known) - set(jets) else None
 
-    Whether a point is on a threshold is weighed: how far the argument is from it, in units of
-    its error, against how far d is from the value beside the jump, in units of the jump.
+
+class Selector:
+    """The equation asks for some value d of the graph, and on a threshold it gets it.
+
+    An argument's error would blur a contact set widely, because it leaves a threshold with zero
+    slope. So near one, what counts is whether d is closer to its value at rest or beside the jump.
     """
 
     def __init__(self, form: Form, field: Field, place: Where, error: float) -> None:
         self.form, self.field, v = form, field, form.variables
         self.statement, term, factor = place
-        graph, expr = term.graph, self.statement.expr
-        rest = expr.single + sum(
+        graph, expr, inside = term.graph, self.statement.expr, self.statement.region == "interior"
+        others = (
             t.coefficient * t.graph.selection(t.argument) for t in expr.terms if t is not term
         )
-        rows = [factor, term.argument, -rest / term.coefficient, graph.selection(term.argument)]
+        asked = -(expr.single + sum(others)) / term.coefficient
+        rows, jumps = (
+            [factor, term.argument, asked, graph.selection(term.argument)],
+            dict(term.jumps),
+        )
+        resisting, sticks, sharp = self.statement.resisting[expr.terms.index(term)], [], []
         for at, value, sides in zip(graph.thresholds, graph.values[1::2], graph.sides, strict=True):
+            sticks.append(at not in jumps or (resisting and not jumps[at].is_negative))
+            held = _at_rest(asked, term.argument, at, v) if inside and sticks[-1] else None
+            sharp.append(held is not None)
             ends = bounds(value) if value is not sp.EmptySet else (sp.nan, sp.nan)
-            rows += [at, *ends, *(sp.nan if side is None else side for side in sides)]
-        channels = plain_channels(v.jets_in(*map(sp.sympify, rows)), v) | fitted_channels(rows, v)
+            rows += [
+                at,
+                asked if held is None else held,
+                *ends,
+                *(sp.nan if x is None else x for x in sides),
+            ]
+        self.sticks, self.sharp = np.array(sticks)[:, None], np.array(sharp)[:, None]
+        rows = list(map(sp.sympify, rows))
+        channels = plain_channels(v.jets_in(*rows), v) | fitted_channels(rows, v)
         self.channels, self.program = (
             list(channels.values()),
             Program([*v.coordinates, *v.normals, *channels], rows),
         )
-        rising = [at for at, height in term.jumps if not height.is_negative]
-        jumps = {at for at, _ in term.jumps}
-        holds = self.statement.resisting[expr.terms.index(term)]
-        self.sticks = np.array(
-            [at not in jumps or (holds and at in rising) for at in graph.thresholds]
-        )
         self._calibrate(error)
 
     def _calibrate(self, error: float) -> None:
-        form, region = self.form, self.statement.region
-        batch = Place(region, form.window, form.variables.family, form.span, DOUBLE).uniform(
-            SAMPLE, np.random.default_rng(0)
+        form = self.form
+        place = Place(self.statement.region, form.window, form.variables.family, form.span, DOUBLE)
+        points = torch.stack(place.uniform(SAMPLE, np.random.default_rng(0)).coordinates, 1).numpy()
+        _, argument, asked, _, at, _, lo, hi, _, _ = self._read(points)
+        gap = np.nan_to_num(argument - at)
+        self.error = (
+            np.clip(error, 1e-7, 0.01) * np.sqrt(np.square(gap).mean(1, keepdims=True)) + 1e-300
         )
-        points = torch.stack(batch.coordinates, 1).numpy()
-        _, argument, asked, _, at, lo, hi, _, _ = self._read(points)
-        self.error = np.clip(error, 1e-7, 0.01) * np.sqrt(
-            np.nanmean(np.square(argument - at), 1, keepdims=True)
+        typical = np.quantile(np.abs(np.nan_to_num(asked)), 0.95) + 1e-300
+        self.heights = np.where((hi > lo) & np.isfinite(hi - lo), hi - lo, typical).mean(
+            1, keepdims=True
         )
-        self.error = np.maximum(self.error, 1e-300)
-        self.heights = np.nanmean(
-            np.where(
-                (hi > lo) & np.isfinite(hi - lo),
-                hi - lo,
-                np.nanquantile(np.abs(asked), 0.95) + 1e-300,
-            ),
-            1,
-            keepdims=True,
-        )
-        reach = [np.nanmax(side * (argument - at), 1, keepdims=True) for side in (-1, 1)]
-        self.visits = [far > NOISE * self.error for far in reach]
-        self.thin = (np.maximum(*self.sides(points)) <= 0).mean(1) < THIN
+        self.visits = [(side * gap).max(1, keepdims=True) > NOISE * self.error for side in (-1, 1)]
+        # Around a front, twice the band holds twice the points. Around a contact set it adds few.
+        near, wider = ((np.abs(gap) < n * NOISE * self.error).sum(1) for n in (1, 4))
+        self.fronts = (near <= 0.45 * wider + 3) & (self.visits[0] & self.visits[1])[:, 0]
 
     @torch.no_grad()
     def _read(self, points: Array) -> list[Array]:
-        """Four rows for all thresholds, and then five with one row for each."""
+        """Four rows for all thresholds, and then six with one row for each."""
         normals = np.zeros((len(points), self.form.variables.dimension))
         if isinstance(self.statement.region, tuple) and self.form.geometry:
             normals = self.form.geometry.normals(
@@ -135,36 +151,34 @@ class Selector:
         table = np.stack([value.expand(len(points)).numpy() for value in values]) + 0 * normals.sum(
             1
         )
-        return [*table[:4], *(table[4 + n :: 5] for n in range(5))]
+        return [*table[:4], *(table[4 + n :: 6] for n in range(6))]
 
-    def sides(self, points: Array) -> list[Array]:
+    def _sides(self, table: list[Array]) -> list[Array]:
         """For below and for above each threshold, a function that is positive where it is so."""
-        _, argument, asked, _, at, lo, hi, *beside = self._read(points)
-        pull = [
-            np.abs(np.clip(asked, lo, hi) - value) / self.heights * self.sticks[:, None]
-            for value in beside
-        ]
-        return [
-            np.where(
-                visits & ~np.isnan(value), side * (argument - at) / self.error - weight, -np.inf
-            )
-            + 0 * argument
-            for side, weight, visits, value in zip((-1, 1), pull, self.visits, beside, strict=True)
-        ]
+        _, argument, asked, _, at, held, lo, hi, *beside = table
+        levels = []
+        for side, visits, value in zip((-1, 1), self.visits, beside, strict=True):
+            gap = side * (argument - at) / self.error
+            leaning = NOISE * (np.abs(asked - held) - np.abs(asked - value)) / self.heights
+            pull = np.abs(np.clip(asked, lo, hi) - value) / self.heights * self.sticks
+            sharp = self.sharp & ~self.fronts[:, None]
+            level = np.where(sharp, np.clip(leaning, gap - NOISE, gap + NOISE), gap - pull)
+            levels.append(np.where(visits & ~np.isnan(value), level, -np.inf) + 0 * argument)
+        return levels
 
     def levels(self, points: Array) -> Array:
         """Rows whose zeros make up the free boundary."""
-        below, above = self.sides(points)
-        fronts = self.thin & np.isfinite(below + above).any(1)
-        with np.errstate(invalid="ignore"):
-            rows = np.vstack([(above - below)[fronts], below[~fronts], above[~fronts]])
+        below, above = self._sides(table := self._read(points))
+        rows = np.vstack(
+            [(table[1] - table[4])[self.fronts], below[~self.fronts], above[~self.fronts]]
+        )
         return np.where(np.isfinite(rows), rows, np.nan)
 
     def contact(self, points: Array) -> Mask:
-        return (np.maximum(*self.sides(points)) <= 0).any(0)
+        return np.maximum(*self._sides(self._read(points))).min(0) <= 0
 
     def selection(self, points: Array) -> Array:
-        factor, _, asked, value, _, lo, hi, _, _ = self._read(points)
-        for n, on in enumerate(np.maximum(*self.sides(points)) <= 0):
-            value = np.where(on & ~np.isnan(asked), np.clip(asked, lo[n], hi[n]), value)
+        factor, _, _, value, _, held, lo, hi, _, _ = table = self._read(points)
+        for n, on in enumerate(np.maximum(*self._sides(table)) <= 0):
+            value = np.where(on, np.clip(held[n], lo[n], hi[n]), value)
         return factor * value

@@ -91,11 +91,11 @@ class Solution:
         )
 
     def selection(self, term: Any = None, /, **coordinates: ArrayLike) -> Array:
-        """The d ∈ f(u) that the solution uses. With one graph in the problem, f(u) may be left out."""
+        """The d ∈ f(u) that the solution uses. A problem's only graph term may be left out."""
         return self._map(self._selector(term).selection, coordinates)
 
     def contact(self, term: Any = None, /, **coordinates: ArrayLike) -> Mask:
-        """Where the argument of f(u) rests on a threshold: a dead core, a stick zone, an obstacle."""
+        """Where the argument of f(u) rests on a threshold: a dead core, or a stick zone."""
         return self._map(self._selector(term).contact, coordinates) == 1
 
     def free_boundary(self, term: Any = None, /, **fixed: float) -> Array | list[Array]:
@@ -120,13 +120,13 @@ class Solution:
         return export.dataset(self, expressions or self.problem.unknowns, coordinates)
 
     def to_module(self, *expressions: Any) -> torch.nn.Module:
-        """A copy that maps points (N, coordinates) to the unknowns, or these expressions, as columns."""
+        """A copy that maps points (N, coordinates) to columns: the unknowns, or these."""
         return export.Module(
             deepcopy(self.field), self._readout(expressions or self.problem.unknowns)
         )
 
     def plot(self, **fixed: float) -> "Figure":
-        """Curves, a space-time map or panels, whichever suits the coordinates that are not fixed."""
+        """Curves, a space-time map or panels, whichever suits the free coordinates."""
         from pdedsl.results.plots import plot_solution  # matplotlib is slow to import
 
         return plot_solution(self, fixed)
@@ -201,11 +201,13 @@ class Solution:
         lines, ordered = [str(self.report)], not why_no_comparison(self.problem.form)
         if self.report.branch and ordered:
             lines.append(
-                f"This is the {self.report.branch} solution. There may be others: see bracket and solve_all."
+                f"This is the {self.report.branch} solution. "
+                "There may be others: see bracket and solve_all."
             )
         elif self.report.branch:
             lines.append(
-                f"This is the {self.report.branch} branch of the regularization. With no comparison principle, it need not bound other solutions."
+                f"This is the {self.report.branch} branch of the regularization. "
+                "With no comparison principle, it need not bound other solutions."
             )
         elif ordered and not self.compiled.one_sided:
             lines.append("The solution is unique: the graphs rise, and comparison holds.")

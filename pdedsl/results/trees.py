@@ -46,7 +46,7 @@ class Writer:
         if isinstance(expr, AppliedUndef):
             facts = dict(sorted(expr.func._kwargs.items()))
             return ["Unknown", name, facts, *map(self, expr.args)]
-        if _NODES.get(name) is type(expr):
+        if _NODES.get(name) == expr.func:
             return [name, *map(self, expr.args)]
         if isinstance(expr, sp.Expr) and expr.is_number and expr.n().is_Number:
             return float(expr)

@@ -111,7 +111,7 @@ class Place:
 
 
 def lattice(count: int, lo: Array, hi: Array, rng: np.random.Generator) -> Array:
-    """Uniform points with far less noise in their means: a Kronecker sequence, shifted at random."""
+    """Uniform points with little noise in their means: a Kronecker sequence, shifted at random."""
     free = lo < hi
     ratio = 2.0
     for _ in range(30):  # the golden ratio of this dimension

@@ -18,7 +18,7 @@ from pdedsl.studies.difference import Difference
 
 @dataclass(frozen=True, repr=False)
 class Bracket(Difference):
-    """If it `holds`, every solution lies between `minimal` and `maximal`. Else `obstacle` says why."""
+    """If it `holds`, every solution lies between `minimal` and `maximal`. Else see `obstacle`."""
 
     obstacle: str | None
 
@@ -80,7 +80,7 @@ class Bracket(Difference):
 
 
 def bracket(problem: Problem, seconds: float | None = None, **options: Any) -> Bracket:
-    """Solve for both branches, or once if no graph lets them differ. Options are those of `solve`."""
+    """Solve for both branches, or once if no graph lets them differ. Options go to `solve`."""
     twice = compile_problem(problem).one_sided
     each = seconds and seconds / (1 + twice)
     maximal = solve(problem, seconds=each, branch="maximal", **options)

@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from itertools import chain, islice
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
@@ -14,10 +14,10 @@ from pdedsl.grid.engine import Grid, NoSolutionError
 from pdedsl.grid.layout import why_no_grid
 from pdedsl.grid.newton import SpentError
 from pdedsl.language.problem import Problem
-from pdedsl.report import Method
+from pdedsl.report import Branch, Method
 from pdedsl.request import Request
 from pdedsl.results.solution import Solution
-from pdedsl.solver import refine
+from pdedsl.solver import compile_for, refine
 from pdedsl.studies.branches import bracket
 from pdedsl.studies.difference import Difference
 
@@ -76,11 +76,11 @@ def _add(found: list[Solution], new: Solution) -> bool:
 
 def _steady(problem: Problem, asked: Request, budget: Budget, found: list[Solution]) -> None:
     grid, tables = Grid(compile_problem(problem), budget), []
-    for side in ("lower", "upper")[: 1 + grid.compiled.one_sided]:
+    for branch in get_args(Branch)[: 1 + grid.compiled.one_sided]:
         with suppress(NoSolutionError):
             tables += [
                 level.table
-                for level in islice(Grid(compile_problem(problem, side), budget).levels(), 1)
+                for level in islice(Grid(compile_for(problem, branch), budget).levels(), 1)
             ]
     with suppress(SpentError):
         for table in chain(tables, search(grid, tables, np.random.default_rng(asked.seed))):
