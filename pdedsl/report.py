@@ -74,5 +74,5 @@ class Report(_Record):
             "state. Keep the term defined for every value of the unknowns, as in sqrt(Max(u, 0)).",
         }
         return "\n".join(
-            filter(None, [head, not self.converged and advice[self.reason], self.basis])
+            filter(None, [head, "" if self.converged else advice[self.reason], self.basis])
         )

@@ -113,7 +113,11 @@ SEPARABLE = Settings(
         (shipped("oxygen_wave"), Settings(windows=2, schedule={"steps": 8}), (3, 41, 70, 88, 97)),
         (shipped("oxygen_wave"), SEPARABLE, (2, 33, 42)),
         (shipped("sqrt_dead_core"), Settings(), (57, 108)),
-        (FITTED, Settings(schedule={"steps": 30}), (20, 45, 75)),
+        (
+            FITTED,
+            Settings(schedule={"steps": 30}, network={"kind": "mlp", "hidden": (6, 6)}),
+            (20, 45, 75),
+        ),
     ],
 )
 def test_a_resumed_run_equals_an_unbroken_one(problem, settings, stops, tmp_path, monkeypatch):

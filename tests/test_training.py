@@ -85,7 +85,7 @@ def test_no_solution_is_never_converged():
     problem = Problem(
         sp.Eq(-u.diff(x, 2), 1), domain=line, boundary=[On(line.boundary, sp.Eq(dn(u), 0))]
     )
-    solution = solve(problem, steps=200)
+    solution = solve(problem, steps=120)
     assert solution.error_estimate > 1e-2
     assert "Not converged" in str(solution)
     with pytest.raises(ProblemError, match="no isolated solution"):

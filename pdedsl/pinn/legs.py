@@ -5,8 +5,6 @@ from functools import cached_property
 from math import inf, isfinite, nan, prod
 
 import numpy as np
-from torch import Tensor
-from torch.nn.utils import parameters_to_vector, vector_to_parameters
 
 from pdedsl.budget import Budget
 from pdedsl.language.form import Observed
@@ -37,17 +35,14 @@ class Leg:
     setbacks: int = field(default=0, init=False)
 
     def __post_init__(self) -> None:
-        self.good = self._weights()
+        self.good = self.objective.network.vector()
 
     def advance(self, budget: Budget) -> None:
         raise NotImplementedError
 
-    def _weights(self) -> Tensor:
-        return parameters_to_vector(self.objective.network.parameters()).detach()
-
     def _go_back(self) -> None:
         error, self.setbacks = NotFiniteError(self.objective), self.setbacks + 1
-        vector_to_parameters(self.good.clone(), self.objective.network.parameters())
+        self.objective.network.assign(self.good)
         if self.setbacks > SETBACKS:
             raise error
 
@@ -70,7 +65,7 @@ class Settling(Leg):
         )
 
     def advance(self, budget: Budget) -> None:
-        before, (memory, patience) = self._weights(), PHASES[self.phase]
+        before, (memory, patience) = self.objective.network.vector(), PHASES[self.phase]
         self.loss = self.optimizer.step(
             self.objective, memory if self.step and self.held_out else 0
         )
@@ -110,7 +105,7 @@ class Cycle(Leg):
 
     def advance(self, budget: Budget) -> None:
         began, checking = budget.elapsed, self.step % (2 * CHECK_EVERY) == 0
-        before = self._weights() if checking else self.good
+        before = self.objective.network.vector() if checking else self.good
         loss = self.optimizer.step(self.objective, self.progress)
         self.step += 1
         if checking and isfinite(value := float(loss)):

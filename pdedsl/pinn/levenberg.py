@@ -5,7 +5,6 @@ from math import isfinite
 
 import torch
 from torch import Tensor
-from torch.nn.utils import parameters_to_vector, vector_to_parameters
 
 from pdedsl import ranks
 from pdedsl.pinn.objective import Bound, Objective
@@ -36,7 +35,7 @@ class Levenberg:
         if not isfinite(loss + (largest := float(diagonal.max()))):
             self.past = None
             return float("nan")
-        start = parameters_to_vector(objective.network.parameters()).detach()
+        start = objective.network.vector()
         for _ in range(TRIES):
             normal.diagonal().copy_(diagonal + self.damping)
             factor, failed = torch.linalg.cholesky_ex(normal)
@@ -44,7 +43,7 @@ class Levenberg:
                 self.damping = max(self.damping / DOWN, 1e-15 * largest)
                 return loss
             self.damping *= UP
-        vector_to_parameters(start, objective.network.parameters())
+        objective.network.assign(start)
         self.damping = min(self.damping / UP ** (TRIES - 2), largest + 1e-12)
         return loss
 
@@ -59,19 +58,18 @@ def _descend(
     factor: Tensor,
 ) -> float:
     """Take the damped step, and bend it along the valley: one factorization serves each bend."""
-    weights = list(objective.network.parameters())
     best, lowest, aim = start, float("inf"), residual
     for _ in range(1 + CORRECTIONS):
         half = torch.linalg.solve_triangular(
             factor, ranks.total(aim @ jacobian)[:, None], upper=False
         )
         step = -torch.linalg.solve_triangular(factor.T, half, upper=True)[:, 0]
-        vector_to_parameters(moved := start + step, weights)
+        objective.network.assign(moved := start + step)
         reached = objective.residual(bound)
         if not (loss := float(ranks.total(reached.square().sum()))) < lowest:
             break
         best, lowest, aim = moved, loss, reached - jacobian @ step
-    vector_to_parameters(best, weights)
+    objective.network.assign(best)
     return lowest
 
 

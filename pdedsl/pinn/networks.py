@@ -81,6 +81,15 @@ class Network(nn.Module):
     def randomize(self, rng: torch.Generator) -> None:
         raise NotImplementedError
 
+    def vector(self) -> Tensor:
+        return torch.cat([weight.detach().flatten() for weight in self.parameters()])
+
+    def assign(self, vector: Tensor) -> None:
+        """By copying. Views would change the weights' alignment, and with it the rounding."""
+        weights = list(self.parameters())
+        for weight, part in zip(weights, vector.split([w.numel() for w in weights]), strict=True):
+            weight.data.copy_(part.view_as(weight))
+
     def at(self, coordinates: Sequence[Tensor], channels: Sequence[Channel]) -> Jets:
         """The channels at these points, as a function of the weights as they then are.
 
@@ -207,7 +216,7 @@ def rebuild(network: Network, blueprint: Blueprint, rng: torch.Generator) -> Net
         rows, columns = old.shape
         new[:rows] = 0
         new[:rows, : columns - 1], new[:rows, -1] = old[:, :-1], old[:, -1]
-    new *= (new.new_tensor(network.blueprint.amplitudes) / new.new_tensor(blueprint.amplitudes))[
-        :, None
-    ]
+    new.mul_(new.new_tensor(network.blueprint.amplitudes)[:, None]).div_(
+        new.new_tensor(blueprint.amplitudes)[:, None]
+    )
     return wider

@@ -1,0 +1,57 @@
+"""The code of the manual and the examples runs, on small budgets."""
+
+import re
+import runpy
+
+import pytest
+
+import pdedsl
+from pdedsl import solver
+from tests.common import ROOT
+
+PAGES = [
+    page
+    for page in (ROOT / "README.md", *(ROOT / "docs").glob("*.md"))
+    if "```python" in page.read_text("utf-8")
+]
+
+
+@pytest.fixture(autouse=True)
+def _elsewhere(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.mark.parametrize("page", sorted(PAGES), ids=lambda page: page.name)
+def test_code_runs(page, monkeypatch):
+    class Brief(solver.Request):
+        @classmethod
+        def of(cls, problem, **given):
+            return super().of(
+                problem, **given | {"steps": None if given["method"] == "grid" else 20}
+            )
+
+    monkeypatch.setattr(solver, "Request", Brief)
+    monkeypatch.setenv("PDEDSL_RENEW", "1")
+    names = {}
+    for block in re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL):
+        exec(block, names)
+    assert any(isinstance(value, pdedsl.Problem) for value in names.values())
+
+
+def test_links_lead_somewhere():
+    for page in (ROOT / "README.md", *(ROOT / "docs").glob("*.md")):
+        for target in re.findall(r"\]\((?!http)([\w./-]+)(?:#[\w-]*)?\)", page.read_text("utf-8")):
+            assert (page.parent / target).exists(), (page.name, target)
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "pictures"),
+    [
+        ("paper_recipe", {"steps": 5, "reference_tol": 0.5}, 3),
+        ("hysteresis", {"count": 1}, 1),
+        ("put_greeks", {"seconds": 2}, 1),
+    ],
+)
+def test_examples_run(name, options, pictures, tmp_path):
+    runpy.run_path(ROOT / "examples" / f"{name}.py")["main"](**options)
+    assert len(list(tmp_path.glob("*.png"))) == pictures
