@@ -16,6 +16,11 @@ test: $(READY)
 goldens: $(READY)
 	PDEDSL_RENEW=1 $(BIN)/pytest -q tests/test_goldens.py
 
+cuda: $(READY)
+	$(BIN)/python -c "import torch; assert torch.cuda.is_available(), 'There is no GPU.'"
+	$(BIN)/pytest -q tests/test_devices.py
+	$(BIN)/python -m benchmarks.accuracy paper catalogue --seconds 120
+
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev]"
