@@ -22,7 +22,8 @@ RESIDUALS = {
     "oxygen_wave": lambda x, u, d, dd, k: d(1) - dd(0) + (k * u).clamp(0, 1),
     "obstacle": lambda x, u, d, dd, k: dd(0) + dd(1) + k * (_hemisphere(x) - u).relu(),
     "american_put": lambda x, u, d, dd, k: (
-        d(1) - 0.02 * x[:, :1] ** 2 * dd(0) - 0.05 * (x[:, :1] * d(0) - u) - k * ((1 - x[:, :1]).relu() - u).relu()
+        d(1) - 0.02 * x[:, :1] ** 2 * dd(0) - 0.05 * (x[:, :1] * d(0) - u)
+        - k * ((1 - x[:, :1]).relu() - u).relu()
     ),
     "dead_core_5d": lambda x, u, d, dd, k: sum(map(dd, range(5))) - (k * u).clamp(0, 1),
     "burgers": lambda x, u, d, dd, k: d(1) + u * d(0) - 0.01 / np.pi * dd(0),

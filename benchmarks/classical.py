@@ -41,6 +41,5 @@ if __name__ == "__main__":
         )
     for tol in (1e-2, 2e-3):
         solution = solve(case("paper").problem, tol, method="grid")
-        print(
-            f"| pdedsl grid, tol = {tol} | {case('paper').error(solution):.1e} | {solution.report.seconds:.1f} |"
-        )
+        error, took = case("paper").error(solution), solution.report.seconds
+        print(f"| pdedsl grid, tol = {tol} | {error:.1e} | {took:.1f} |")

@@ -150,7 +150,8 @@ def main(
     names = names or list(RESIDUALS)
     figure = Figure((12, 3 * -(-len(names) // 4)), layout="constrained")
     print(
-        f"| Problem | DeepXDE | PINA | pdedsl, {FIRST_SHARE * seconds:g} s | pdedsl, {seconds:g} s | Ratio |"
+        f"| Problem | DeepXDE | PINA | "
+        f"pdedsl, {FIRST_SHARE * seconds:g} s | pdedsl, {seconds:g} s | Ratio |"
     )
     print("|---|---|---|---|---|---|")
     for n, name in enumerate(names, 1):
@@ -174,7 +175,8 @@ def main(
         ]
         early, late = np.median(runs["pdedsl"], 0)[:, 1]
         print(
-            f"| {name} | {peers[0]:.1e} | {peers[1]:.1e} | {early:.1e} | {late:.1e} | {min(peers) / late:.0f} |",
+            f"| {name} | {peers[0]:.1e} | {peers[1]:.1e} | "
+            f"{early:.1e} | {late:.1e} | {min(peers) / late:.0f} |",
             flush=True,
         )
     figure.savefig(plot, dpi=80)

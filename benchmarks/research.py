@@ -30,16 +30,14 @@ def family(seed: int = 0):
         relative(solution.evaluate(u, x=X, nu=nu), references.dead_core(X, nu))
         for nu in np.linspace(0.5, 2, 31)
     ]
-    print(
-        f"dead_core for ν in [0.5, 2]: worst error {max(errors):.1e}, {solution.report.seconds:.0f} s"
-    )
+    print(f"ν in [0.5, 2]: worst error {max(errors):.1e}, {solution.report.seconds:.0f} s")
 
 
 def _fitted(base, equations, parameters, values, seed, **places):
     noisy = values + np.random.default_rng(seed).normal(0, 5e-4, len(values))
     problem = Problem(
-        *equations, domain=base.domain, time=base.time, initial=base.initial, boundary=base.boundary,
-        parameters=parameters, data=[Data(base.unknowns[0], noisy, **places)],
+        *equations, domain=base.domain, time=base.time, initial=base.initial,
+        boundary=base.boundary, parameters=parameters, data=[Data(base.unknowns[0], noisy, **places)],
     )  # fmt: skip
     solution = solve(problem, seconds=60, seed=seed)
     print(f"{str(solution).splitlines()[-1]}, {solution.report.seconds:.0f} s")
@@ -79,7 +77,8 @@ def branches():
         both, known = bracket(case("ignition").problem, method=method), case("ignition")
         low = np.abs(known.of(both.minimal, known.points)).max()
         print(
-            f"ignition, {method}: maximal {known.error(both.maximal):.1e}, minimal {low:.1e}, unique {both.unique}"
+            f"ignition, {method}: maximal {known.error(both.maximal):.1e}, minimal {low:.1e}, "
+            f"unique {both.unique}"
         )
     x = np.linspace(0, 1, 401)
     for q in (315, 305, 313, 330, 420):
@@ -91,7 +90,8 @@ def branches():
         )
         worst = max(min(np.abs(a - b).max() for a in found) for b in true)
         print(
-            f"budyko, Q = {q}: {len(found)} of {len(true)} states, within {worst:.1e} K, {took:.0f} s"
+            f"budyko, Q = {q}: {len(found)} of {len(true)} states, "
+            f"within {worst:.1e} K, {took:.0f} s"
         )
 
 
@@ -112,8 +112,9 @@ def fronts():
         )
         x = np.linspace(-0.24, 0.24, 97)
         print(
-            f"{method}: contact radius {radii.mean():+.2%} (worst {abs(radii).max():.2%}), Stefan front "
-            f"{abs(front).max():.2%}, selection {relative(string.selection(x=x), 2 * x):.2%}"
+            f"{method}: contact radius {radii.mean():+.2%} (worst {abs(radii).max():.2%}), "
+            f"Stefan front {abs(front).max():.2%}, "
+            f"selection {relative(string.selection(x=x), 2 * x):.2%}"
         )
 
 

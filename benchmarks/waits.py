@@ -73,7 +73,7 @@ def many_species(count=10):
 
 
 def step(dimension, points=2048, width=64):
-    """Seconds for the gradient of a squared Laplacian by jets and by autograd, and the jets' flops."""
+    """Seconds for the gradient of a squared Laplacian by jets and by autograd, and flops."""
     features = Features(axes=(Axis(lo=-1, hi=1),) * dimension)
     network = Network.of(
         Blueprint(shape=MLP(hidden=(width,) * 3), features=features, offsets=(0,), amplitudes=(1,))

@@ -150,7 +150,7 @@ class CompiledProblem:
     def plain(self) -> tuple[Block, ...]:
         return self._blocks(shifted=False)
 
-    @property
+    @cached_property
     def one_sided(self) -> bool:
         """Whether the side of the envelope can choose between solutions."""
         terms = [t for statement in self.form.statements for t in statement.expr.terms]

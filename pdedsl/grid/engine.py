@@ -155,6 +155,7 @@ class Grid:
             frozen=bool(self.form.span),
             delay=self.delay,
             k=self.k,
+            paced=self.compiled.one_sided,
         )
 
     def steady(self, index: int, coarse: Field | None = None) -> Steady:

@@ -4,15 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import torch
 
 from pdedsl.compiler.compile import Block
+from pdedsl.grid.initial import initial_states
 from pdedsl.grid.mesh import lagrange
 from pdedsl.grid.newton import Newton, SpentError, rms
 from pdedsl.grid.system import Moment, Sharpness, System
 from pdedsl.language.geometry import Array
-from pdedsl.scaling.places import Batch
-from pdedsl.scaling.readings import prescribed
 
 FIRST_STEP = 1e-3  # of the longest: data that are rough, or miss their conditions, settle first
 SHORTEST_STEP = 1e-9
@@ -43,7 +41,8 @@ def march(
     assert span is not None
     longest, (start, end) = (span[1] - span[0]) / steps, span
     order = 2 if system.mesh.lines else 4  # beyond 2, waves on a mesh are unstable
-    first, given = _start(system, initial, start)
+    data, given = initial_states(system, initial, start)
+    first = _Frame(start, data)
     frames, times, states = [first], [start], [first.states[0]]
     dt, scale = FIRST_STEP * longest, np.full(system.unknowns, 1e-3)
     while (now := frames[-1].time) < end:
@@ -78,29 +77,6 @@ def march(
             raise SpentError
     states[0] = np.where(given, states[0], states[1]).astype(states[1].dtype)
     return np.array(times), states
-
-
-def _start(system: System, initial: Block | None, time: float) -> tuple[_Frame, Array]:
-    """The first frame, and which of its values are given and not guessed."""
-    units, nodes = system.units, system.mesh.points()
-    states = np.zeros((max(system.depth, 1), system.unknowns, len(nodes)))
-    states[0] = (units.levels / units.sizes)[:, None]
-    given = np.zeros(states.shape[1:])
-    columns = [*map(torch.tensor, nodes.T), torch.full((len(nodes),), time, dtype=torch.float64)]
-    for channel, values in (
-        prescribed(initial, Batch(columns, [], torch.ones(()))) if initial else ()
-    ):
-        order, data = channel.operator[0][0][-1], values.numpy() / units.sizes[channel.unknown]
-        if order < len(states):
-            states[order, channel.unknown] = _patched(data)
-            given[channel.unknown] = system.layout.form.time_orders[channel.unknown]
-    return _Frame(time, [state.ravel() for state in states]), given.ravel()
-
-
-def _patched(values: Array) -> Array:
-    """A formula such as sin(x)/x has no value on one node. Its neighbours give it one."""
-    index = np.arange(len(values))
-    return np.interp(index, index[np.isfinite(values)], values[np.isfinite(values)])
 
 
 def _step(

@@ -53,9 +53,11 @@ class Line:
         )
 
     def points(self, shift: float) -> Array:
-        """The nodes, or for a shift of ±1/2 the middles of the cells beside them."""
+        """The nodes, each moved by this share of the cell beside it."""
         index = np.arange(self.size)
-        return (self.at(index) + self.at(index + round(2 * shift))) / 2
+        return self.at(index) + abs(shift) * (
+            self.at(index + np.sign(shift).astype(int)) - self.at(index)
+        )
 
     def stencils(self, order: int, shift: float) -> sparse.csr_array:
         """A derivative of second order at `points`: centred, and one-sided near the ends."""

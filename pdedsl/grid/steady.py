@@ -12,7 +12,6 @@ from pdedsl.language.geometry import Array
 
 STEADY = Moment()
 PRECISION = 1e-8
-ITERATIONS = 120
 SWEEPS = 300
 SOFTENINGS = ((1, 3), (4, 1), (16, 0.3), (64, 0.1), (256, 0.03), (1024, 0.01))
 
@@ -28,14 +27,21 @@ class Steady:
             state, steep
         )
 
+    @property
+    def patience(self) -> int:
+        """Iterations. A free boundary may move by no more than one cell in each."""
+        return 60 + 6 * min(max(self.system.mesh.shape), 100)
+
     def near(
         self,
         state: Array,
-        iterations: int = ITERATIONS,
+        iterations: int | None = None,
         steer: Callable[[Array, Array], Array] | None = None,
     ) -> Array | None:
         """The solution that Newton's method reaches from a state."""
-        return self.newton.solve(self.linearize, state, PRECISION, iterations, steer=steer)
+        return self.newton.solve(
+            self.linearize, state, PRECISION, iterations or self.patience, steer=steer
+        )
 
     def continued(self) -> Array | None:
         """From a constant state, with k rising."""
@@ -68,7 +74,7 @@ class Steady:
 
     def _held(self, state: Array, sharpness: Sharpness) -> Array | None:
         held = self.system.at(STEADY, self.system.knobs(state, STEADY, sharpness))
-        return self.newton.solve(held, state, PRECISION, ITERATIONS)
+        return self.newton.solve(held, state, PRECISION, self.patience)
 
     @cached_property
     def constant(self) -> Array:

@@ -40,6 +40,7 @@ class Sharpness:
     frozen: bool
     delay: float = -np.inf
     k: float | None = None
+    paced: bool = False
 
 
 @dataclass(frozen=True)
@@ -145,6 +146,13 @@ class System:
             steep, natural = (self.gauges[patch.index].slopes(u) for u in (fine, self.units))
             for knobs, shifts in zip(sets, (steep, GENTLE * natural), strict=True):
                 k = {"shift": shifts, "wall": steep, "envelope": natural * sharpness.envelope}
+                if (
+                    sharpness.paced and moment.rate
+                ):  # a long implicit step would hold an unstable state
+                    lengths = np.append(self.units.lengths[:-1], 4 / moment.rate)
+                    k["envelope"] = self.gauges[patch.index].slopes(
+                        replace(self.units, lengths=lengths)
+                    )
                 if sharpness.k:
                     k["envelope"] = np.full(len(natural), sharpness.k)
                 pairs = [

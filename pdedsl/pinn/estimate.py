@@ -18,6 +18,7 @@ from pdedsl.pinn.field import Networks
 from pdedsl.pinn.levenberg import gram
 from pdedsl.pinn.objective import Objective, Part
 from pdedsl.pinn.plan import Plan
+from pdedsl.scaling.scales import rms
 
 SAFETY = 2.0
 SMOOTH = 0.2  # the least error that goes with a unit of the residual's smooth means
@@ -81,8 +82,11 @@ def _steeper(part: Part) -> Part:
     return replace(part, knobs=[*values, *part.knobs[len(uses) :]])
 
 
-def standard_errors(objective: Objective, rng: np.random.Generator) -> list[float]:
-    """Of the fitted parameters, for independent noise of the size of the data's misfit."""
+def standard_errors(objective: Objective, error: float, rng: np.random.Generator) -> list[float]:
+    """Of the fitted parameters, for independent noise of the size of the data's misfit.
+
+    The solution's own relative `error` is smooth, so it does not average out over the data.
+    """
     steps, bound = (
         objective.network.steps,
         objective.on(batches := objective.fresh(POINTS // 2, rng)),
@@ -98,4 +102,7 @@ def standard_errors(objective: Objective, rng: np.random.Generator) -> list[floa
     normal.diagonal().add_(1e-14 * normal.diagonal().max())
     variances = torch.linalg.solve(normal, torch.eye(len(normal), len(steps)).to(normal)).diagonal()
     noise = objective.loss([bound[n] for n in data]) / freedom if freedom else inf
+    noise += error**2 * sum(
+        (objective.parts[n].weights[0] * rms(batches[n].given[0])) ** 2 for n in data
+    )
     return ((noise * variances).sqrt().cpu().numpy() * steps).tolist()

@@ -13,8 +13,8 @@ from pdedsl.pinn.levenberg import Levenberg
 from pdedsl.pinn.objective import Bound, Objective
 
 CHECK_EVERY = 5
-PHASES = ((0.3, 4), (0.7, 2))  # the memory of curvature, and the checks that progress may take
-PROGRESS = 0.75  # the loss must fall to this share within them
+PHASES = ((0.0, 4), (0.5, 2))  # the memory of curvature, and the checks that progress may take
+PROGRESS = 0.85  # the loss must fall to this share within them
 SETBACKS = 3
 
 

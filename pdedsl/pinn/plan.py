@@ -24,9 +24,9 @@ CONDITION_WEIGHTS = (2, 4, 8, 10)
 DATA_WEIGHTS = (1, 0.5, 0.2, 0.1)  # falling, so that noise does not bend the equations
 EMPHASIS = (2, 4)  # of the residual's smooth means, without which fronts get pinned
 ROWS_FOR_EACH_WEIGHT = 2.5
-SETTLING_STEPS = 150
+SETTLING_STEPS = (100, 150, 200, 300)
 FIRST_CYCLE = 400
-CYCLE_SHARPNESS, CYCLE_WEIGHT = 10, 2
+CYCLE_SHARPNESS = (3, 4, 5)  # first-order steps suffer more from a steep k
 GRID_POINTS = 65_536
 ONSET = 0.03
 WAVY = 4.0  # from so many radians on, tanh needs too many neurons
@@ -101,13 +101,13 @@ class Plan(Survey):
         if self.second_order:
             # Equations of a system share their points, but each point must still be seen.
             points = int(ROWS_FOR_EACH_WEIGHT * self._weights(shape) / self.unknowns**0.5)
-            steps = SETTLING_STEPS
+            steps = int(rung(SETTLING_STEPS, index))
             sharpness, weight = rung(SHARPNESS, index), rung(CONDITION_WEIGHTS, index)
         else:
             points = GRID_POINTS if self.gridded(shape) else 1024
             points = min(points, 256 ** len(self.waves))
             steps = FIRST_CYCLE * 2**index
-            sharpness, weight = CYCLE_SHARPNESS, CYCLE_WEIGHT
+            sharpness, weight = rung(CYCLE_SHARPNESS, index), CONDITION_WEIGHTS[0]
         points, steps = settings.sampler.points or points, settings.schedule.steps or steps
         emphasis = rung(EMPHASIS, index) * (self.second_order and bool(self.blocks[0].uses))
         weight **= max(self._order - 1, 1)  # high derivatives make the equations' residual loud

@@ -57,9 +57,9 @@ class SOAP(_Choice):
     """Adam in the eigenbasis of Shampoo's preconditioner, renewed every `renew` steps."""
 
     kind: Literal["soap"] = "soap"
-    rate: PositiveFloat = 5e-3
+    rate: PositiveFloat = 1e-2
     anneal: bool = True
-    betas: tuple[Decay, Decay] = (0.98, 0.99)
+    betas: tuple[Decay, Decay] = (0.95, 0.97)
     renew: Annotated[int, Field(ge=1)] = 20
 
 

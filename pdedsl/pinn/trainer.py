@@ -84,7 +84,7 @@ class Trainer:
                 and (last := state.windows[0].last)
                 and isinstance(self.plan.stage(0).shape, MLP)
             ):
-                errors = standard_errors(last, state.rng)
+                errors = standard_errors(last, state.estimate, state.rng)
         except NotFiniteError as error:
             reason, culprit = "not finite", error.culprit
         except KeyboardInterrupt:
@@ -230,7 +230,12 @@ class Trainer:
             share = (window.span[1] - window.span[0]) / (span[1] - window.span[0])
         steps, seconds = share * budget.steps_left, share * budget.seconds_left
         # A cycle is drawn out to the budget's end, unless there is room for another after it.
-        if fixed or min(steps, seconds / (self.state.pace + 1e-9)) > 2.5 * stage.steps:
+        # One long cycle beats two short ones, so a distant tolerance takes all the room at once.
+        distance = np.clip(self.state.estimate / self.tol / 2, 1, 4) if stage.index > 1 else 1
+        if (
+            fixed
+            or min(steps, seconds / (self.state.pace + 1e-9)) > 2.5 * distance**1.5 * stage.steps
+        ):
             steps = min(steps, stage.steps)
         return Cycle(objective, max(steps, 1), window.optimizer, share)
 

@@ -20,6 +20,7 @@ from pdedsl.language.terms import SetExpr, Term
 from pdedsl.scaling.places import Place
 from pdedsl.scaling.survey import DOUBLE
 
+LEAN = 1
 SAMPLE = 4096
 NOISE = 10  # within so many times its error, an argument may be on a threshold
 
@@ -153,13 +154,14 @@ class Selector:
         )
         return [*table[:4], *(table[4 + n :: 6] for n in range(6))]
 
+    @np.errstate(invalid="ignore")  # a coefficient may be infinite on the boundary
     def _sides(self, table: list[Array]) -> list[Array]:
         """For below and for above each threshold, a function that is positive where it is so."""
         _, argument, asked, _, at, held, lo, hi, *beside = table
         levels = []
         for side, visits, value in zip((-1, 1), self.visits, beside, strict=True):
             gap = side * (argument - at) / self.error
-            leaning = NOISE * (np.abs(asked - held) - np.abs(asked - value)) / self.heights
+            leaning = NOISE * (np.abs(asked - held) - LEAN * np.abs(asked - value)) / self.heights
             pull = np.abs(np.clip(asked, lo, hi) - value) / self.heights * self.sticks
             sharp = self.sharp & ~self.fronts[:, None]
             level = np.where(sharp, np.clip(leaning, gap - NOISE, gap + NOISE), gap - pull)
