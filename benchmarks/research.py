@@ -37,7 +37,8 @@ def _fitted(base, equations, parameters, values, seed, **places):
     noisy = values + np.random.default_rng(seed).normal(0, 5e-4, len(values))
     problem = Problem(
         *equations, domain=base.domain, time=base.time, initial=base.initial,
-        boundary=base.boundary, parameters=parameters, data=[Data(base.unknowns[0], noisy, **places)],
+        boundary=base.boundary, parameters=parameters,
+        data=[Data(base.unknowns[0], noisy, **places)],
     )  # fmt: skip
     solution = solve(problem, seconds=60, seed=seed)
     print(f"{str(solution).splitlines()[-1]}, {solution.report.seconds:.0f} s")

@@ -14,7 +14,8 @@ from pdedsl.language.geometry import Array
 
 LONGEST_STEP = 10.0  # in sizes of the state
 STEEP = 2  # iterations
-PATIENCE = 3
+PATIENCE = 8  # iterations without progress, before steps must lower the residual
+MOST_CUTS = 5
 SINGULAR = 1e9
 DIRECT_UNKNOWNS = 1500
 UNKNOWNS_FOR_A_UNIT = 8000  # of work, which is about a millisecond
@@ -52,33 +53,32 @@ class Newton:
 
         `linearize` takes a state, and whether to use steep shifts.
         """
-        first, shortest, idle, step = 0.0, inf, 0, np.zeros(len(state))
+        first, shortest, idle, careful, last = 0.0, inf, 0, False, inf
+        step, cuts = np.zeros(len(state)), 0
         for iteration in range(iterations):
             if self.work > self.allowance or (self.budget.spent and not self.must_finish):
                 raise SpentError
-            began, linear = self.budget.elapsed, linearize(state, steep := iteration < STEEP)
+            began = self.budget.elapsed
+            linear = linearize(state, steep := careful or iteration < STEEP)
             self.work += 1 + len(state) / UNKNOWNS_FOR_A_UNIT
             left = rms(linear.residual)
-            if not np.isfinite(left + linear.slopes.data.sum()):
+            finite = np.isfinite(left + linear.slopes.data.sum())
+            if not finite or (left > last and cuts < MOST_CUTS):
                 if not step.any():
                     return None
-                state, step = state - step / 2, step / 2
+                state, step, cuts = state - step / 2, step / 2, cuts + 1
                 continue
             goal = reduction * (first := first or left)
             if left <= goal and (steep or rms(linearize(state, True).residual) <= goal):
                 return state
-            before = step
             step, regular = self._step(linear, size := max(rms(state), 1.0), reduction)
             self.budget.count(began)
             if (length := rms(step)) <= precision * size:
                 return state + step if regular or left < 1e-12 * size else None
             shortest, idle = min(shortest, length), 0 if length < 0.9 * shortest else idle + 1
-            if steer:
-                step = steer(state, step)
-            elif idle >= PATIENCE and step @ before < -0.5 * np.linalg.norm(step) * np.linalg.norm(
-                before
-            ):
-                step *= min(1, rms(before) / length) / 2  # it turns back: the root lies between
+            last, cuts = left if careful else inf, 0
+            careful = careful or (idle >= PATIENCE and not steer)
+            step = steer(state, step) if steer else step
             step *= min(1, LONGEST_STEP * size / rms(step))
             state = state + step
         return None
