@@ -26,19 +26,22 @@ def main(
     for name in expand(names):
         known = case(name)
         problem = known.restated(length, amplitude) if length * amplitude != 1 else known.problem
-        runs = []
+        runs, guided = [], 0
         for seed in range(first_seed, first_seed + seeds):
             began = perf_counter()
             solution = solve(problem, tol, seconds, seed=seed, method=method)
             took, error = perf_counter() - began, known.error(solution, length, amplitude)
+            guided += solution.report.guided
             runs.append((error, solution.error_estimate / error, solution.converged, took))
         errors, ratios, converged, times = zip(*runs, strict=True)
         print(
-            f"| {name} | {max(errors):.1e} | {median(errors):.1e} | {min(ratios):.2g} to "
+            f"| {name}{'*' * guided} | {max(errors):.1e} | {median(errors):.1e} | "
+            f"{min(ratios):.2g} to "
             f"{max(ratios):.2g} | {sum(converged)} of {seeds} | {median(times):.1f} |",
             flush=True,
         )
-    print(f"\nPeak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20:.2f} GB")
+    print("\nEach * is a run that was guided by the grid.")
+    print(f"Peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20:.2f} GB")
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from pdedsl.compiler.compile import CompiledProblem
 from pdedsl.compiler.operators import Channel
 from pdedsl.language.geometry import Array
-from pdedsl.scaling.places import Place
+from pdedsl.scaling.places import Batch, Place
 from pdedsl.scaling.survey import DOUBLE
 
 POINTS = 8192
@@ -26,17 +26,24 @@ class Field(nn.Module):
         return []
 
 
-def sample_points(compiled: CompiledProblem, count: int = POINTS) -> Tensor:
+def sample_points(compiled: CompiledProblem, count: int = POINTS, seed: int = 0) -> Tensor:
     """The same uniform points each time, where the answer is wanted."""
     form = compiled.form
     place = Place("interior", form.window, form.variables.family, form.span, DOUBLE)
-    return torch.stack(place.uniform(count, np.random.default_rng(0)).coordinates, 1)
+    return torch.stack(place.uniform(count, np.random.default_rng(seed)).coordinates, 1)
 
 
 @torch.no_grad()
 def outputs(compiled: CompiledProblem, field: Field, points: Tensor) -> Array:
     """The unknowns that errors are judged on, as rows."""
     return compiled.outputs(field.jets, points).numpy()
+
+
+@torch.no_grad()
+def guide_from(compiled: CompiledProblem, field: Field) -> Batch:
+    """The channels of the outputs, at other points than those that errors are judged on."""
+    points = sample_points(compiled, 2 * POINTS, seed=1)
+    return Batch(list(points.unbind(1)), field.jets(points, compiled.outputs.channels), DOUBLE)
 
 
 def distance(values: Array, reference: Array, floors: Array) -> float:

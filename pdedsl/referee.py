@@ -12,12 +12,13 @@ from pdedsl.budget import Budget
 from pdedsl.compiler.compile import CompiledProblem, compile_problem
 from pdedsl.compiler.operators import Channel
 from pdedsl.errors import ProblemError
-from pdedsl.field import Field, distance, outputs
+from pdedsl.field import Field, distance, guide_from, outputs
 from pdedsl.grid.engine import Grid, Level
 from pdedsl.language.comparison import why_no_comparison
 from pdedsl.language.geometry import Array
 from pdedsl.language.parameters import Span
 from pdedsl.language.problem import Problem
+from pdedsl.scaling.places import Batch
 
 SHARE = 0.15  # of the seconds
 WORK = 12_000  # about as many milliseconds
@@ -54,10 +55,14 @@ class Reference:
 
 @dataclass
 class Findings:
-    """What a referee has found. `obstacle` tells why it has no reference."""
+    """What a referee has found. `obstacle` tells why it has no reference.
+
+    `guide` has the channels of the outputs at other points, if the grid has met the tolerance.
+    """
 
     references: list[Reference] = field(default_factory=list)
     fitted: list[float] | None = None
+    guide: Batch | None = None
     tries: int = 0
     obstacle: str = ""
 
@@ -118,7 +123,7 @@ class Referee:
         work = min(WORK, 500 + 10 * budget.limit) / len(members) / found.tries
         for values in members:
             try:
-                grid, level = self.solve(field, values, Budget(seconds, None), work)
+                grid, level = self._solve(field, values, Budget(seconds, None), work)
             except ProblemError as error:
                 found.obstacle = str(error).splitlines()[0]
                 continue
@@ -128,8 +133,14 @@ class Referee:
             columns = grid.points.new_tensor(values).expand(len(grid.points), -1)
             points = torch.cat([grid.points[:, :axis], columns, grid.points[:, axis:]], 1)
             found.references.append(Reference(points, level.values, grid.floors, level.estimate))
+            if level.estimate <= self.tol / 2 and not (values or field.fitted):
+                found.guide = guide_from(self.compiled, level.table)
 
-    def solve(
+    @property
+    def guide(self) -> Batch | None:
+        return self.findings.guide
+
+    def _solve(
         self, field: Field, values: list[float], budget: Budget, work: float
     ) -> tuple[Grid, Level | None]:
         """The grid solution with these values of the `Span` parameters, and the fitted ones."""

@@ -37,6 +37,7 @@ Watcher = Callable[[Progress], None]
 class Report(_Record):
     """`history` has the progress at the end of each stage, and `basis` what the estimate rests on.
 
+    `guided` says that a stuck network was trained on the grid's solution too.
     `branch` is None if the problem has no falling jump that a branch could choose by.
     """
 
@@ -49,6 +50,7 @@ class Report(_Record):
     history: tuple[Progress, ...]
     basis: str = ""
     branch: Branch | None = None
+    guided: bool = False
     stable: bool | None = None
     culprit: str | None = None
     standard_errors: tuple[float, ...] = ()

@@ -138,6 +138,8 @@ def _train(
     basis = f"The estimate rests on the residual alone. {findings.obstacle}".strip()
     if check := referee.check(field):
         basis = f"The grid engine's solution is {check[0]:.1e} away, and good to {check[1]:.1e}."
+    if report.guided:
+        basis += " Training got stuck, and was then guided by that solution."
     return field, report.model_copy(update={"basis": basis})
 
 

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import sympy as sp
+from scipy.special import erfc
 
 from benchmarks import references
 from benchmarks.cases import case
@@ -13,13 +14,14 @@ from pdedsl import (
     Span,
     UnsupportedError,
     compile_problem,
+    dn,
     laplacian,
     solve,
 )
 from pdedsl.budget import Budget
 from pdedsl.field import outputs
 from pdedsl.grid.engine import Grid
-from tests.common import H, evolving, line, relative, shipped, solved, t, u, w, x, y
+from tests.common import H, N, Sgn, evolving, line, relative, shipped, solved, steady, t, u, w, x, y
 
 NAMES = [
     "dead_core", "extinction", "friction_string", "sqrt_dead_core", "obstacle", "mckean_front",
@@ -95,6 +97,30 @@ X = np.linspace(-1, 1, 101)
 )
 def test_right_up_to_the_edge(problem, exact):
     assert relative(solve(problem, method="grid").evaluate(w, x=X, t=1), exact) < 2e-3
+
+
+def test_a_cusp_leaves_rest_on_the_maximal_branch():
+    q = sp.Function("q")(t)
+    peano = Problem(sp.Eq(q.diff(t), 2 * sp.sqrt(sp.Max(q, 0))), time=(t, 0, 1), initial={q: 0})
+    ends = [solve(peano, method="grid", branch=b).evaluate(q, t=1) for b in ("maximal", "minimal")]
+    assert ends == pytest.approx([1, 0], abs=2e-3)
+
+
+def test_data_that_jump():
+    problem = evolving(
+        w.diff(x, 2),
+        sp.Heaviside(x - 0.1234),
+        end=0.02,
+        boundary=On(line.boundary, sp.Eq(dn(w), 0)),
+    )
+    values = solve(problem, method="grid").evaluate(w, x=X, t=0.02)
+    assert relative(values, erfc((0.1234 - X) / 0.08**0.5) / 2) < 3e-4
+
+
+def test_jumps_between_obstacles_do_not_cycle():
+    problem = steady(Sgn(u) + N(-0.05, 0.1)(u) + H(u - 0.03) - 8 * sp.sin(7 * x), value=0)
+    values = solve(problem, method="grid").evaluate(u, x=X)
+    assert (values.min(), values.max()) == pytest.approx((-0.05, 0.1), abs=1e-4)
 
 
 def test_fourth_order():

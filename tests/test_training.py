@@ -81,6 +81,13 @@ def test_the_bias_falls_as_one_over_k(method, k):
     assert study.plot().axes[0].get_xscale() == "log"
 
 
+def test_a_collapse_to_zero_is_put_right():
+    problem = Problem(sp.Eq(q.diff(t), q * (1 - q)), time=(t, 0, 40), initial={q: 1e-4})
+    solution, times = solve(problem), np.linspace(0, 40, 500)
+    assert relative(solution.evaluate(q, t=times), 1 / (1 + 9999 * np.exp(-times))) <= 1e-3
+    assert ("guided" in str(solution)) == solution.report.guided
+
+
 def test_no_solution_is_never_converged():
     problem = Problem(
         sp.Eq(-u.diff(x, 2), 1), domain=line, boundary=[On(line.boundary, sp.Eq(dn(u), 0))]

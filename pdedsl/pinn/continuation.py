@@ -16,7 +16,7 @@ from pdedsl.scaling.scales import Gauge, Units
 # Slopes of ramps, in heights of the jump for each size of the unknown.
 CROSSING = (3, 6, 12, 24, 48, 96, 192)
 ONE_SIDED = (0.3, 1, *CROSSING)  # a steep start would not find the extreme solution
-ENVELOPES = (4, 16, 64, 256, 1024, 4096)
+ENVELOPES = (0.25, 1, 4, 16, 64, 256, 1024, 4096)
 CENTRE_FROM = 3  # the stage by which a steady problem has chosen its branch
 MARGIN = 0.5  # half-widths between a ramp and a state that rests beside it, lest noise set it off
 RESTING = 0.05  # the share of points that must lie on a jump for the state to rest on it
@@ -58,6 +58,7 @@ def knobs(
     sharpness: float,
     start: Start | None,
     arguments: Sequence[Tensor],
+    one_sided: bool,
 ) -> list[float]:
     """k for each use, and then its centring. `arguments` are those of the state reached so far."""
     natural, sizes = gauge.slopes(units), gauge.argument_sizes(units)
@@ -68,7 +69,7 @@ def knobs(
         if use.exact:
             k = shifts[n]
         elif use.kind == "envelope":
-            k *= rung(ENVELOPES, stage)
+            k *= rung(ENVELOPES, stage + (0 if one_sided else 2))
         elif start is None:
             resting = float((arguments[n].abs() < 1e-3 * sizes[n]).double().mean()) > RESTING
             k, centred = k * rung(ONE_SIDED, stage), stage >= CENTRE_FROM and not resting

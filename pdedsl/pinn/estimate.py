@@ -13,7 +13,6 @@ import torch
 
 from pdedsl import ranks
 from pdedsl.field import POINTS, distance, outputs, sample_points
-from pdedsl.language.form import Observed
 from pdedsl.pinn.field import Networks
 from pdedsl.pinn.levenberg import gram
 from pdedsl.pinn.objective import Objective, Part
@@ -52,7 +51,7 @@ def compare(
     """`fields` are from before and after a stage, and `last` is from the stage before it."""
     old, squares = fields[0].windows, torch.zeros(4, dtype=torch.float64)
     for objective, network, earlier in zip(objectives, old, [None, *old], strict=False):
-        parts = [p for p in objective.parts if not isinstance(p.sampler.place.region, Observed)]
+        parts = [p for p in objective.parts if not p.is_data]
         tested = replace(objective, parts=parts, emphasis=1)
         batches = tested.fresh(max(POINTS // len(objectives), 1024), rng)
         now = replace(tested, emphasis=0)
@@ -91,11 +90,7 @@ def standard_errors(objective: Objective, error: float, rng: np.random.Generator
         objective.network.steps,
         objective.on(batches := objective.fresh(POINTS // 2, rng)),
     )
-    data = [
-        n
-        for n, part in enumerate(objective.parts)
-        if isinstance(part.sampler.place.region, Observed)
-    ]
+    data = [n for n, part in enumerate(objective.parts) if part.is_data]
     freedom = sum(len(batches[n].coordinates[0]) for n in data) - len(steps)
     normal = gram(objective.linearize(bound)[1]).tril().double()
     normal = normal + normal.tril(-1).T

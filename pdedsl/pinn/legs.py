@@ -7,7 +7,6 @@ from math import inf, isfinite, nan, prod
 import numpy as np
 
 from pdedsl.budget import Budget
-from pdedsl.language.form import Observed
 from pdedsl.pinn.descent import Descent
 from pdedsl.pinn.levenberg import Levenberg
 from pdedsl.pinn.objective import Bound, Objective
@@ -85,9 +84,7 @@ class Settling(Leg):
 
     def _score(self) -> float:
         """Noise puts a floor under the data's misfit, which must not hide other progress."""
-        observed = [
-            isinstance(part.sampler.place.region, Observed) for part in self.objective.parts
-        ]
+        observed = [part.is_data for part in self.objective.parts]
         groups = [
             [b for b, o in zip(self._bound, observed, strict=True) if o == data]
             for data in set(observed)

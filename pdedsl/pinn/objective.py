@@ -11,10 +11,11 @@ from torch import Tensor
 from pdedsl import ranks
 from pdedsl.compiler.compile import Block
 from pdedsl.compiler.operators import Channel
+from pdedsl.language.form import Observed
 from pdedsl.language.geometry import Array
 from pdedsl.pinn.moments import cosines
 from pdedsl.pinn.networks import Network, Tape
-from pdedsl.pinn.sampling import Gridded, Scattered
+from pdedsl.pinn.sampling import Gridded, Scattered, pooled
 from pdedsl.scaling.places import Batch
 
 CHUNK = 4096
@@ -52,6 +53,13 @@ class Part:
     points: int
     weights: Sequence[float]
     knobs: Sequence[Tensor] = ()
+
+    @property
+    def is_data(self) -> bool:
+        """Whether it compares with observations or with a guide, and not with the equations."""
+        return isinstance(self.sampler.place.region, Observed) or (
+            not self.block and self.sampler.place.region == "interior"
+        )
 
 
 @dataclass(frozen=True)
@@ -106,7 +114,12 @@ class Objective:
     def fresh(self, points: int, rng: np.random.Generator) -> list[Batch]:
         """Uniform points that no step has seen: this many inside, and fewer for each condition."""
         counts = [points, *(max(points // 4, part.points) for part in self.parts[1:])]
-        return [p.sampler.place.uniform(n, rng) for p, n in zip(self.parts, counts, strict=True)]
+        return [
+            pooled(p.sampler.pool, n, rng)
+            if p.is_data and isinstance(p.sampler, Scattered) and p.sampler.pool
+            else p.sampler.place.uniform(n, rng)
+            for p, n in zip(self.parts, counts, strict=True)
+        ]
 
     @staticmethod
     def residual(bound: Sequence[Bound]) -> Tensor:

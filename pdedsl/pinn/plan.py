@@ -8,7 +8,7 @@ import torch
 
 from pdedsl.compiler.compile import Block, CompiledProblem
 from pdedsl.errors import LimitError, ProblemError
-from pdedsl.field import Field
+from pdedsl.field import Field, guide_from
 from pdedsl.language.domains import Box
 from pdedsl.language.form import Region
 from pdedsl.pinn.continuation import Start, read_start, rung
@@ -61,7 +61,8 @@ class Plan(Survey):
         super().__init__(
             compiled, compiled.plain if settings.schedule.residual == "plain" else None
         )
-        self.settings, self.earlier, span = settings, earlier, self.form.span
+        self.settings, span = settings, self.form.span
+        self.earlier = None if earlier is None else guide_from(compiled, earlier)
         self.guesses = self.form.variables.guesses
         self.window_turns = WINDOW_TURNS_IN_SPACE if len(self.waves) > 1 else WINDOW_TURNS
         self.first_window = self._first_window(span) if span else None

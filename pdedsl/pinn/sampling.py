@@ -31,6 +31,12 @@ def _z_order(batch: Batch) -> NDArray[np.intp]:
     return np.argsort(code, kind="stable")
 
 
+def pooled(pool: Batch, count: int, rng: np.random.Generator) -> Batch:
+    """Some of a fixed set of points."""
+    x = pool.coordinates[0]
+    return pool.take(torch.as_tensor(rng.integers(len(x), size=count)), x.new_full((), count**-0.5))
+
+
 class Scattered:
     """Draws from a larger pool, half uniformly and half in proportion to the residual.
 
@@ -48,8 +54,7 @@ class Scattered:
 
     def draw(self, count: int, score: Score) -> Batch:
         if self.pool and self.fixed:
-            drawn = torch.as_tensor(self.rng.integers(len(self.pool.coordinates[0]), size=count))
-            return self.pool.take(drawn, self.place.like.new_full((), count**-0.5))
+            return pooled(self.pool, count, self.rng)
         if not self.adaptive:
             return self.place.uniform(count, self.rng)
         if not self.pool or self.age % POOL_STEPS == 0:

@@ -18,16 +18,17 @@ from pdedsl.pinn.levenberg import Levenberg
 from pdedsl.pinn.networks import Network
 from pdedsl.pinn.objective import Objective
 from pdedsl.pinn.plan import Plan, Stage
-from pdedsl.pinn.settings import MLP, MOST_WINDOWS
+from pdedsl.pinn.settings import MLP, MOST_WINDOWS, Settings
 from pdedsl.pinn.window import Window
 from pdedsl.report import AIM, Progress, Reason, Report, Watcher
-from pdedsl.scaling.places import Interval
+from pdedsl.scaling.places import Batch, Interval
 
 HORIZONS = (0.1, 0.2, 0.3, 0.4, 0.55, 0.7, 0.85)
 HORIZON_STEPS = 5
 IMITATION_STEPS = 40
 STALL_STAGES = 3
 FIRST_STALL = 6  # stages before which k is still too low to judge
+LOST = 0.05  # an error that shows a wrong solution, and not just a rough one
 MOST_CYCLES = 7
 REFEREE_EVERY = 10  # steps
 
@@ -38,6 +39,9 @@ class Judge(Protocol):
     def estimate(self, field: Field, own: float) -> float: ...
 
     def bound(self, field: Field) -> float: ...
+
+    @property
+    def guide(self) -> Batch | None: ...
 
 
 @dataclass
@@ -56,6 +60,7 @@ class State:
     estimate: float = inf
     history: list[Progress] = field(default_factory=list)
     pace: float = 0.0
+    guided_from: int | None = None
 
 
 class Trainer:
@@ -94,7 +99,7 @@ class Trainer:
         report = Report(
             method="pinn", tol=self.tol, estimate=state.estimate, reason=reason, culprit=culprit,
             steps=self.budget.steps, seconds=self.budget.elapsed, history=tuple(state.history),
-            standard_errors=tuple(errors),
+            standard_errors=tuple(errors), guided=any(window.guide for window in state.windows),
         )  # fmt: skip
         return self._field(state.best or None), report
 
@@ -120,6 +125,9 @@ class Trainer:
                 return "schedule"
         if self.budget.spent:
             return "budget"
+        if self._needs_guide(estimates):
+            state.guided_from = stage.index + 1
+        estimates = estimates[state.guided_from :]
         if len(estimates) < max(FIRST_STALL, len(schedule.k or ())):
             return None
         idle = min(estimates[-STALL_STAGES:]) > 0.7 * min(estimates[:-STALL_STAGES])
@@ -128,6 +136,16 @@ class Trainer:
             if idle or (not self.plan.second_order and len(estimates) >= MOST_CYCLES)
             else None
         )
+
+    def _needs_guide(self, estimates: list[float]) -> bool:
+        """Whether default training is stuck, above a tolerance that the grid has met."""
+        free = self.plan.settings == Settings() and self.plan.second_order
+        if not (free and self.judge.guide) or self.state.guided_from or min(estimates) <= self.tol:
+            return False
+        if len(estimates) < 4 - (estimates[-1] > LOST):
+            return False
+        late = self.budget.elapsed > 0.4 * self.budget.seconds and estimates[-1] > 2 * self.tol
+        return late or estimates[-1] > 0.9 * min(estimates[:-1])
 
     def _open(self, span: Interval | None) -> None:
         windows = self.state.windows
@@ -197,10 +215,24 @@ class Trainer:
                 window.grow(stage)
             return self._leg(window, stage, window.objective(stage, fitting=fitting))
 
+        def imitating(guide: Batch) -> Leg:
+            window.follow(guide)
+            window.grow(stage)
+            return brief(
+                window.imitation(stage) if window.guide else window.objective(stage),
+                IMITATION_STEPS,
+            )
+
+        def released() -> Leg:
+            window.guide = None
+            return main()
+
+        if stage.index == self.state.guided_from and self.judge.guide:
+            return [partial(imitating, self.judge.guide), main]
         if stage.index:
             return [main]
         if self.plan.earlier:
-            return [lambda: brief(window.imitation(stage), IMITATION_STEPS), main]
+            return [partial(imitating, self.plan.earlier), released]
         # Let the solution grow from its initial data. All at once, it may collapse to zero.
         shares = HORIZONS if self.plan.second_order and window.span else ()
         growing = [

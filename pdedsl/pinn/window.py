@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from pdedsl.compiler.operators import Channel, partial
 from pdedsl.language.form import Observed
@@ -24,6 +25,7 @@ from pdedsl.scaling.scales import Gauge, Units, rms
 GAUGE_POINTS = 1024
 SMALLEST = 1e-4  # of the first guess: a solution that is zero still needs a scale
 HEAD_START = 4  # stages of k that a run skips when it starts from a solution
+GUIDE_WEIGHT = 30
 TIME_SHARE = 0.25  # a grid has fewer times than places along each axis
 
 
@@ -39,6 +41,7 @@ class Window:
         else:
             self.units = plan.units if span == plan.first_window else plan.guess(span)
         self.floor = SMALLEST * self.units.sizes[: plan.unknowns]
+        self.guide: Batch | None = None
         self.last: Objective | None = None
         shape = plan.stage(0).shape
         scaled = not isinstance(shape, MLP) or shape.scaled
@@ -61,9 +64,12 @@ class Window:
         """Replace the guessed sizes by those of the solution so far."""
         batch = self.plan.place("interior", self.span).uniform(4 * GAUGE_POINTS, self.rng)
         values = self.network.jets(batch.coordinates, self._in_time([1] * self.plan.unknowns))
+        self._resize(dict(enumerate(values)))
+
+    def _resize(self, values: dict[int, Tensor]) -> None:
         levels, sizes = self.units.levels.copy(), self.units.sizes.copy()
-        levels[: len(values)] = [float(u.mean()) for u in values]
-        sizes[: len(values)] = np.fmax([rms(u - u.mean()) for u in values], self.floor)
+        for n, u in values.items():
+            levels[n], sizes[n] = float(u.mean()), np.fmax(rms(u - u.mean()), self.floor[n])
         self.units = replace(self.units, levels=levels, sizes=sizes)
 
     def activity(self) -> float:
@@ -96,27 +102,37 @@ class Window:
             for index, block in enumerate(self.plan.blocks)
             if fitting or not isinstance(block.region, Observed)
         ]
+        parts += self._guided(stage)
         earlier = self.earlier.network if self.earlier else None
         return Objective(
             self.network, earlier, parts, self.plan.turns(self.span), stage.emphasis, fitting
         )
 
     def imitation(self, stage: Stage) -> Objective:
-        """The distance from the solution that the plan starts from."""
-        assert self.plan.earlier is not None
-        place, channels = (
-            self.plan.place("interior", self.span),
-            self._in_time([1] * self.plan.unknowns),
-        )
-        sampler = Scattered(place, False, 16 * GAUGE_POINTS, self.rng)
-        assert sampler.pool is not None
-        with torch.no_grad():
-            values = self.plan.earlier.jets(torch.stack(sampler.pool.coordinates, 1), channels)
-        sampler.pool = Batch(sampler.pool.coordinates, values, sampler.pool.weight)
-        part = Part(
-            None, channels, sampler, min(stage.points, 4096), (1 / self.units.of(channels)).tolist()
-        )
-        return Objective(self.network, None, [part], self.plan.turns(self.span), 0)
+        """The distance from the guide alone."""
+        return Objective(self.network, None, self._guided(stage), self.plan.turns(self.span), 0)
+
+    def follow(self, guide: Batch) -> None:
+        """Take known values of the outputs' channels as a guide, and the sizes from them."""
+        time = guide.coordinates[-1]
+        here = (time >= self.span[0]) & (time <= self.span[1]) if self.span else slice(None)
+        own = guide.take(here, guide.weight)
+        if len(own.coordinates[0]) > 1:
+            self.guide = Batch(
+                *([x.to(self.plan.like) for x in part] for part in (own.coordinates, own.given)),
+                own.weight,
+            )
+            pairs = zip(self.plan.compiled.outputs.channels, own.given, strict=True)
+            self._resize({channel.unknown: u for channel, u in pairs if channel.is_value})
+
+    def _guided(self, stage: Stage) -> list[Part]:
+        if self.guide is None:
+            return []
+        channels = self.plan.compiled.outputs.channels
+        sampler = Scattered(self.plan.place("interior", self.span), False, 1, self.rng)
+        sampler.pool = self.guide
+        weights = GUIDE_WEIGHT / self.units.of(channels)
+        return [Part(None, channels, sampler, min(stage.points, 4096), weights.tolist())]
 
     def _generator(self) -> torch.Generator:
         return torch.Generator().manual_seed(int(self.rng.integers(2**63)))
@@ -140,6 +156,7 @@ class Window:
                 stage.sharpness,
                 start,
                 arguments,
+                self.plan.compiled.one_sided,
             )
         weight = stage.data_weight if isinstance(block.region, Observed) else stage.condition_weight
         weights = (weight if index else 1) / gauge.row_sizes(self.units)

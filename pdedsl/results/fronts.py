@@ -9,14 +9,17 @@ from pdedsl.errors import ProblemError
 from pdedsl.language.form import Form
 from pdedsl.language.geometry import Array, Mask
 from pdedsl.results import points
+from pdedsl.results.selection import Selector
 
 NODES = (0, 4001, 301)  # along each free coordinate, by their number
 TIMES = 64
+STEP = 1e-5
+FARTHEST = 0.25
+POWERS = np.linspace(1, 4, 31)
 
 
-def free_boundary(
-    form: Form, levels: Callable[[Array], Array], fixed: Mapping[str, float]
-) -> Array | list[Array]:
+def free_boundary(selector: Selector, fixed: Mapping[str, float]) -> Array | list[Array]:
+    form = selector.form
     names = [x.name for x in form.variables.declared]
     free = {name: ends for name, ends in zip(names, form.ranges, strict=True) if name not in fixed}
     if len(free) not in (1, 2) or any(map(np.ndim, fixed.values())):
@@ -24,24 +27,58 @@ def free_boundary(
             f"A free boundary is traced in one or two coordinates, but {list(free)} are free.",
             "Fix each other coordinate at one number, as in t=0.5.",
         )
-    axes = [np.linspace(*ends, NODES[len(free)]) for ends in free.values()]
-    columns = points.broadcast(form, dict(zip(free, np.meshgrid(*axes), strict=True)) | dict(fixed))
-    parts = [
-        np.where(form.contains(rows), levels(rows), np.nan) for _, rows in points.chunks(columns)
-    ]
-    tables = np.hstack(parts).reshape(-1, *columns[0].shape)
-    if len(free) == 2:
-        lines = [
-            contour_generator(axes[0], axes[1], z, line_type="Separate").lines(0.0)
-            for z in tables
-            if (z > 0).any()
-        ]
-        return [np.asarray(line) for group in lines for line in group]
-    row, at = np.nonzero(
-        ((tables[:, 1:] > 0) != (tables[:, :-1] > 0)) & np.isfinite(np.diff(tables))
+    lo, hi = np.array(list(free.values())).T
+
+    def gaps(unit: Array) -> Array:
+        """At rows of points in the unit square."""
+        columns = points.broadcast(
+            form, dict(zip(free, (lo + unit * (hi - lo)).T, strict=True)) | dict(fixed)
+        )
+        return np.hstack(
+            [
+                np.where(form.contains(p), selector.gaps(p), np.nan)
+                for _, p in points.chunks(columns)
+            ]
+        )
+
+    axes, found = [np.linspace(0, 1, NODES[len(free)])] * len(free), []
+    for row, table in enumerate(gaps(np.stack(np.meshgrid(*axes), -1).reshape(-1, len(free)))):
+        front = row < selector.fronts.sum()
+        for line in _zeros(axes[0], table - (not front), len(free)):
+            line = line if front else _feet(lambda unit, n=row: gaps(unit)[n], line)  # type: ignore[misc]
+            found += [lo + line * (hi - lo)] if len(line) else []
+    return found if len(free) == 2 else np.sort(np.concatenate([np.zeros((0, 1)), *found])[:, 0])
+
+
+def _zeros(axis: Array, table: Array, dimension: int) -> list[Array]:
+    if dimension == 2:
+        generator = contour_generator(
+            axis, axis, table.reshape(len(axis), -1), line_type="Separate"
+        )
+        return [np.asarray(line) for line in generator.lines(0.0)]
+    (at,) = np.nonzero(np.diff(table > 0) & np.isfinite(np.diff(table)))
+    return [(axis[at] - axis[1] * table[at] / np.diff(table)[at])[:, None]] if len(at) else []
+
+
+@np.errstate(all="ignore")
+def _feet(gap: Callable[[Array], Array], line: Array) -> Array:
+    """From where a gap is 1 to where it vanishes, if it grows as a power of the distance.
+
+    Near a contact set the gap is lost in its own error, so it is read further out.
+    """
+    steps = STEP * np.where(line > 0.5, -1, 1)
+    here = gap(line)
+    slopes = (
+        np.stack([gap(line + steps * unit) - here for unit in np.eye(line.shape[1])], 1) / steps
     )
-    left, right = tables[row, at], tables[row, at + 1]
-    return np.sort(axes[0][at] + np.diff(axes[0])[at] * left / (left - right))
+    reach = slopes / np.square(slopes).sum(1, keepdims=True)
+    further = gap(line + reach)
+    # A power p has grown by (1 + 1/p)**p there.
+    power = np.interp(np.nan_to_num(further / here, nan=0), (1 + 1 / POWERS) ** POWERS, POWERS)
+    moves = (power * here)[:, None] * reach
+    feet = line - moves
+    # A gap that closes on the edge of the domain is held by a condition, and is not free.
+    return feet[(np.abs(moves) < FARTHEST).all(1) & (np.abs(feet - 0.5) < 0.498).all(1)]
 
 
 def extinction_time(form: Form, resting: Callable[[Array], Mask], places: Array) -> float | None:

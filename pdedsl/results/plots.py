@@ -78,7 +78,7 @@ class Layer:
         for selector in self.solution.selectors if self.solution else ():
             if selector.statement.region != "interior":
                 continue
-            found = free_boundary(selector.form, selector.levels, fixed)
+            found = free_boundary(selector, fixed)
             for front in found:
                 if len(axes) == 2:
                     plot.plot(*front.T, color="black", linewidth=0.7, scalex=False, scaley=False)

@@ -20,9 +20,8 @@ from pdedsl.language.terms import SetExpr, Term
 from pdedsl.scaling.places import Place
 from pdedsl.scaling.survey import DOUBLE
 
-LEAN = 1
 SAMPLE = 4096
-NOISE = 10  # within so many times its error, an argument may be on a threshold
+NOISE = 15  # within so many times its error, an argument may be on a threshold
 
 Where = tuple[Statement, Term, sp.Expr]
 
@@ -115,16 +114,20 @@ class Selector:
             list(channels.values()),
             Program([*v.coordinates, *v.normals, *channels], rows),
         )
-        self._calibrate(error)
+        constant = term.argument.as_independent(*v.jets, as_Add=True)[0]
+        self._calibrate(error, float(constant) if constant.is_number else 0.0)
 
-    def _calibrate(self, error: float) -> None:
+    def _calibrate(self, error: float, offset: float) -> None:
         form = self.form
         place = Place(self.statement.region, form.window, form.variables.family, form.span, DOUBLE)
         points = torch.stack(place.uniform(SAMPLE, np.random.default_rng(0)).coordinates, 1).numpy()
         _, argument, asked, _, at, _, lo, hi, _, _ = self._read(points)
         gap = np.nan_to_num(argument - at)
-        self.error = (
-            np.clip(error, 1e-7, 0.01) * np.sqrt(np.square(gap).mean(1, keepdims=True)) + 1e-300
+        sizes = np.sqrt(np.square(gap).mean(1, keepdims=True))
+        self.error = np.clip(
+            error * np.sqrt(np.nanmean((argument - offset) ** 2)),
+            1e-7 * sizes + 1e-300,
+            0.003 * sizes + 1e-300,
         )
         typical = np.quantile(np.abs(np.nan_to_num(asked)), 0.95) + 1e-300
         self.heights = np.where((hi > lo) & np.isfinite(hi - lo), hi - lo, typical).mean(
@@ -161,20 +164,24 @@ class Selector:
         levels = []
         for side, visits, value in zip((-1, 1), self.visits, beside, strict=True):
             gap = side * (argument - at) / self.error
-            leaning = NOISE * (np.abs(asked - held) - LEAN * np.abs(asked - value)) / self.heights
+            leaning = NOISE * (np.abs(asked - held) - np.abs(asked - value)) / self.heights
             pull = np.abs(np.clip(asked, lo, hi) - value) / self.heights * self.sticks
             sharp = self.sharp & ~self.fronts[:, None]
-            level = np.where(sharp, np.clip(leaning, gap - NOISE, gap + NOISE), gap - pull)
+            level = np.where(sharp, np.clip(leaning, gap - NOISE, gap), gap - pull)
             levels.append(np.where(visits & ~np.isnan(value), level, -np.inf) + 0 * argument)
         return levels
 
-    def levels(self, points: Array) -> Array:
-        """Rows whose zeros make up the free boundary."""
-        below, above = self._sides(table := self._read(points))
-        rows = np.vstack(
-            [(table[1] - table[4])[self.fronts], below[~self.fronts], above[~self.fronts]]
+    def gaps(self, points: Array) -> Array:
+        """Rows of distances from a threshold, in units that are safely above the error.
+
+        The first `fronts.sum()` change sign at a front. The others vanish on a contact set.
+        """
+        _, argument, _, _, at, *_ = self._read(points)
+        gap, (below, above) = (
+            (argument - at) / (2 * NOISE * self.error),
+            (v[:, 0] & ~self.fronts for v in self.visits),
         )
-        return np.where(np.isfinite(rows), rows, np.nan)
+        return np.vstack([gap[self.fronts], -gap[below], gap[above]])
 
     def contact(self, points: Array) -> Mask:
         return np.maximum(*self._sides(self._read(points))).min(0) <= 0

@@ -103,7 +103,7 @@ class Solution:
 
         With one coordinate left free, the sorted points. With two, curves of shape (N, 2).
         """
-        return fronts.free_boundary(self.problem.form, self._selector(term).levels, fixed)
+        return fronts.free_boundary(self._selector(term), fixed)
 
     def extinction_time(self, term: Any = None, /, **spans: float) -> float | None:
         """The time from which the contact set is the whole domain, or None if it never is."""
