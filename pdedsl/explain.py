@@ -9,6 +9,7 @@ from pdedsl.compiler.compile import Block, CompiledProblem
 from pdedsl.language.form import Observed, Statement
 from pdedsl.language.printing import show
 from pdedsl.language.terms import SetExpr, Term
+from pdedsl.regularization.envelope import substitute
 from pdedsl.regularization.residuals import regularize
 
 K = sp.Symbol("k", positive=True)
@@ -22,8 +23,7 @@ def regularized_terms(compiled: CompiledProblem) -> list[tuple[Term, sp.Expr]]:
             own = Term(term.factor, term.graph, term.graph.variable)
             alone = replace(statement, expr=SetExpr(sp.S.Zero, (own,)), resisting=(True,))
             f_k = regularize(alone, compiled.form.variables, False, compiled.side)
-            with sp.evaluate(False):
-                pairs.append((own, f_k.residual.xreplace({s.k: K for s in f_k.slopes})))
+            pairs.append((own, substitute(f_k.residual, {s.k: K for s in f_k.slopes})))
     return pairs
 
 

@@ -6,6 +6,7 @@ from math import ceil, inf
 
 import numpy as np
 import torch
+from threadpoolctl import threadpool_limits
 
 from pdedsl.budget import Budget
 from pdedsl.compiler.compile import CompiledProblem
@@ -161,6 +162,8 @@ class Grid:
     def steady(self, index: int, coarse: Field | None = None) -> Steady:
         return Steady(self.system(index, coarse), self.newton, self.sharpness(index))
 
+    # numpy's threads and torch's would take turns, and spin in each other's way.
+    @threadpool_limits.wrap(limits=1, user_api="blas")
     def _solve(self, index: int, start: Field | None, choose: bool) -> Table:
         if self.form.span:
             system = self.system(index, start)

@@ -12,7 +12,7 @@ from pdedsl import graphs, limits
 from pdedsl.language.expressions import sign_of
 from pdedsl.language.form import Statement, Variables
 from pdedsl.language.graph import Graph, hull
-from pdedsl.regularization.envelope import Side, pasch_hausdorff
+from pdedsl.regularization.envelope import Side, pasch_hausdorff, substitute
 from pdedsl.regularization.split import Split, split
 
 Kind = Literal["shift", "wall", "ramp", "envelope"]
@@ -61,13 +61,13 @@ def regularize(statement: Statement, v: Variables, shifted: bool, side: Side) ->
 
     def envelope(graph: Graph, argument: sp.Expr) -> sp.Expr:
         f_k = pasch_hausdorff(graph, slope("envelope", argument).k, side)
-        return substitute(f_k, graph.variable, argument)
+        return substitute(f_k, {graph.variable: argument})
 
     residual = statement.expr.single
     staircases: list[_Staircase] = []
     for term, resisting in zip(statement.expr.terms, statement.resisting, strict=True):
         part, argument = split(term), term.argument
-        residual += substitute(part.lipschitz, part.s, argument)
+        residual += substitute(part.lipschitz, {part.s: argument})
         residual += sum(envelope(cusp, argument) for cusp in part.cusps)
         steps = [] if part.oddities else part.steps
         if part.oddities or (steps and not shifted):
@@ -95,16 +95,6 @@ def regularize(statement: Statement, v: Variables, shifted: bool, side: Side) ->
         if walled:
             shift = _walls(shift, staircase, slope("wall", staircase.argument).k)
     return Regularized(shift(sp.S.Zero), tuple(slopes))
-
-
-def substitute(expr: sp.Basic, s: sp.Symbol, argument: sp.Expr) -> sp.Basic:
-    """Replace s without sympy's slow attempts to simplify each Min and Max."""
-    if expr == s or not expr.has(s):
-        return argument if expr == s else expr
-    args = [substitute(arg, s, argument) for arg in expr.args]
-    return (
-        expr.func(*args, evaluate=False) if isinstance(expr, sp.Min | sp.Max) else expr.func(*args)
-    )
 
 
 def _low(*args: sp.Expr) -> sp.Expr:
@@ -141,7 +131,7 @@ def _ramp(slope: Slope, side: Side) -> sp.Expr:
     offset = slope.centring * slope.height / (2 * slope.k) * (1 if side == "lower" else -1)
     s, h, k = _unit_ramp(side).variables
     f_k = _unit_ramp(side).expr.xreplace({h: slope.height, k: slope.k})
-    return substitute(f_k, s, slope.argument + offset)
+    return substitute(f_k, {s: slope.argument + offset})
 
 
 def _merge(staircases: list[_Staircase], new: _Staircase) -> None:

@@ -176,12 +176,13 @@ class Selector:
 
         The first `fronts.sum()` change sign at a front. The others vanish on a contact set.
         """
-        _, argument, _, _, at, *_ = self._read(points)
-        gap, (below, above) = (
-            (argument - at) / (2 * NOISE * self.error),
-            (v[:, 0] & ~self.fronts for v in self.visits),
-        )
-        return np.vstack([gap[self.fronts], -gap[below], gap[above]])
+        _, argument, _, _, at, held, lo, hi, *beside = self._read(points)
+        rows = [(gap := (argument - at) / (2 * NOISE * self.error))[self.fronts]]
+        for side, visits, value in zip((-1, 1), self.visits, beside, strict=True):
+            # Where the jump does not push, the argument only fades away, and has no edge.
+            fades = self.sharp & (hi > lo) & (held == value)
+            rows.append(np.where(fades, np.nan, side * gap)[visits[:, 0] & ~self.fronts])
+        return np.vstack(rows)
 
     def contact(self, points: Array) -> Mask:
         return np.maximum(*self._sides(self._read(points))).min(0) <= 0
