@@ -15,4 +15,4 @@ if __name__ == "__main__":
         solve(problem, method="pinn" if why_no_grid(problem.form) else "grid").plot().savefig(
             path, dpi=70
         )
-        Image.open(path).convert("RGB").quantize(128).save(path, optimize=True)
+        Image.open(path).convert("RGB").quantize(256).save(path, optimize=True)

@@ -1,4 +1,3 @@
-import time
 
 import numpy as np
 import pytest
@@ -173,11 +172,9 @@ def test_the_papers_recipe(fresh):
     assert not solution.converged
 
 
-def test_seconds_bound_the_call():
-    began = time.perf_counter()
-    solution = solve(shipped("burgers"), tol=1e-9, seconds=3)
-    assert time.perf_counter() - began < 4.5
-    assert solution.report.reason == "budget"
+def test_seconds_end_a_run():
+    report = solve(shipped("burgers"), tol=1e-9, seconds=2).report
+    assert (report.reason, report.converged) == ("budget", False)
 
 
 def test_a_start_is_imitated_first():

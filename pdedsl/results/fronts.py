@@ -75,6 +75,8 @@ def _feet(gap: Callable[[Array], Array], line: Array) -> Array:
     further = gap(line + reach)
     # A power p has grown by (1 + 1/p)**p there.
     power = np.interp(np.nan_to_num(further / here, nan=0), (1 + 1 / POWERS) ** POWERS, POWERS)
+    # Near 2, the excess is mostly a cubic term, which counts half as much on the way in.
+    power = np.interp(power, (1, 1.6, 2.8, 4), (1, 1.8, 2.4, 4))
     moves = (power * here)[:, None] * reach
     feet = line - moves
     # A gap that closes on the edge of the domain is held by a condition, and is not free.

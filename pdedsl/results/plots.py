@@ -235,7 +235,7 @@ def _images(
     lo, hi = (known.min(), known.max()) if len(known) else (0.0, 1.0)
     signed, top = min(-lo, hi) > 0.1 * max(-lo, hi), max(-lo, hi)
     norm = Normalize(-top, top) if signed else Normalize(lo, hi)
-    colours = ScalarMappable(norm, "RdBu_r" if signed else "viridis")
+    colours = ScalarMappable(norm, "RdBu_r" if signed else "YlGnBu")
     for plot, frame in zip(plots, frames, strict=False):
         plot.pcolormesh(*axes.values(), frame, norm=norm, cmap=colours.cmap, rasterized=True)
         plot.set(**dict(zip(("xlabel", "ylabel"), map(label, axes), strict=True)))

@@ -20,6 +20,7 @@ from pdedsl.language.terms import SetExpr, Term
 from pdedsl.scaling.places import Place
 from pdedsl.scaling.survey import DOUBLE
 
+CLEAR = 50  # from so many times its error on, the shape of a gap can be trusted
 SAMPLE = 4096
 NOISE = 15  # within so many times its error, an argument may be on a threshold
 
@@ -177,7 +178,7 @@ class Selector:
         The first `fronts.sum()` change sign at a front. The others vanish on a contact set.
         """
         _, argument, _, _, at, held, lo, hi, *beside = self._read(points)
-        rows = [(gap := (argument - at) / (2 * NOISE * self.error))[self.fronts]]
+        rows = [(gap := (argument - at) / (CLEAR * self.error))[self.fronts]]
         for side, visits, value in zip((-1, 1), self.visits, beside, strict=True):
             # Where the jump does not push, the argument only fades away, and has no edge.
             fades = self.sharp & (hi > lo) & (held == value)
