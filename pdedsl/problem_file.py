@@ -17,9 +17,10 @@ def locate(path: Path) -> Path:
     """A file, or else the shipped problem of this name."""
     if path.is_file():
         return path
-    shipped = Path(str(resources.files("pdedsl.problems"))) / f"{path.name}.py"
-    if path.name == str(path) and shipped.is_file():
-        return shipped
+    if str(path).isidentifier():
+        shipped = Path(str(resources.files("pdedsl.problems"))) / f"{path}.py"
+        if shipped.is_file():
+            return shipped
     raise ProblemError(f"{path} is not a file.", "Give the path of a problem file.")
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from math import inf
+from math import hypot, inf
 
 import numpy as np
 import torch
@@ -91,7 +91,7 @@ class Referee:
         )
         if found.fitted != field.fitted or elsewhere:
             self._consult(field)
-        ranges = [(max(d * d - e * e, 0) ** 0.5, d + e) for d, e in self._gaps(field)]
+        ranges = [(max(d * d - e * e, 0) ** 0.5, hypot(d, e)) for d, e in self._gaps(field)]
         lo, hi = np.max(ranges, 0) if ranges else (0, inf)
         return float(np.clip(own, lo, hi))
 

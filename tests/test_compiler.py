@@ -117,7 +117,11 @@ def test_jets_match_autograd(shape):
     wanted = autograd_jets(
         lambda p: torch.stack(network.at(p.unbind(1), values)(None), 1), points, channels, 2
     )
-    torch.testing.assert_close(network.jets(points.unbind(1), channels), wanted)
+    jets, weights = network.at(points.unbind(1), channels)(None), list(network.parameters())
+    torch.testing.assert_close(jets, wanted)
+    torch.testing.assert_close(
+        *(torch.autograd.grad(torch.cat(x).square().sum(), weights) for x in (jets, wanted))
+    )
 
 
 def test_no_global_state_is_touched():

@@ -150,7 +150,10 @@ def bracket(
 def _default_folder(name: str, latest: bool) -> Path:
     """runs/NAME, then runs/NAME-2 and so on: the first unused one, or the latest."""
 
+    from pdedsl import ranks
+
     def folder(n: int) -> Path:
         return Path("runs") / (f"{name}-{n}" if n > 1 else name)
 
-    return folder(next(n for n in count(1) if not folder(n).exists()) - latest)
+    unused = next(n for n in count(1) if not folder(n).exists())
+    return folder(int(ranks.first(unused)) - latest)

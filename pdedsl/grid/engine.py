@@ -70,10 +70,8 @@ class Grid:
     ) -> None:
         self.delay, self.k = delay, k
         self.compiled, self.form = compiled, compiled.form
-        self.layout, self.dimension = (
-            Layout(compiled, plain=k is not None),
-            compiled.form.variables.dimension,
-        )
+        self.layout = Layout(compiled, plain=k is not None)
+        self.dimension = compiled.form.variables.dimension
         survey = self.survey = Survey(compiled)
         self.units = survey.guess(self.form.span)
         self.newton = Newton(budget, self.dimension, allowance)

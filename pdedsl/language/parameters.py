@@ -90,7 +90,7 @@ class Data(Printable):
     A single number stands for all observations. Other arrays need the shape of `values`.
     """
 
-    def __init__(self, expr: Any, values: ArrayLike, /, **coordinates: ArrayLike) -> None:
+    def __init__(self, expr: Any, values: ArrayLike, **coordinates: ArrayLike) -> None:
         self.expr = as_expr(expr, "The observed expression")
         observed = self._read("values", values)
         self.values, self.coordinates = observed.ravel(), {}
@@ -106,11 +106,11 @@ class Data(Printable):
 
     def _read(self, name: str, given: ArrayLike) -> Array:
         where = f"In the data for {show(self.expr)}, {name}"
-        limits.require_at_most(np.size(given), limits.OBSERVATIONS, "observations")
         try:
             array = np.ma.filled(np.ma.asarray(given).astype(complex), np.nan).squeeze()
         except (TypeError, ValueError) as error:
             raise ProblemError(f"{where} is no array of numbers: {error}") from None
+        limits.require_at_most(array.size, limits.OBSERVATIONS, "observations")
         if not array.size:
             raise ProblemError(f"{where} is empty.", "Give at least one observation.")
         if (bad := np.flatnonzero(~np.isfinite(array) | (array.imag != 0))).size:

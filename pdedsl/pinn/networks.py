@@ -8,6 +8,7 @@ from itertools import pairwise
 import torch
 from pydantic import BaseModel, ConfigDict
 from torch import Tensor, nn
+from torch.nn import functional
 
 from pdedsl.compiler.operators import Channel, Operator, partial
 from pdedsl.pinn.features import Features
@@ -54,13 +55,15 @@ class Layers(nn.Module):
 
     def forward(self, jet: Tensor, plan: JetPlan, tape: Tape | None = None) -> Tensor:
         """`tape` collects each layer's input and output, from which a Jacobian follows."""
-        ones = jet.new_zeros(*jet.shape[:-1], 1)
-        ones[0] = 1
         for n, weight in enumerate(self.weights):
-            jet = torch.cat([jet, ones], -1)
-            z = jet @ weight.T
+            bias = functional.pad(
+                weight[None, :, -1], (0, 0, 0, len(jet) - 1)
+            )  # of the value alone
+            z = (jet @ weight[:, :-1].T).add_(bias[:, None])
             if tape is not None:
-                tape.append((jet.detach(), z))
+                inputs = functional.pad(jet.detach(), (0, 1))
+                inputs[0, :, -1] = 1
+                tape.append((inputs, z))
             jet = plan.compose(self.activations[n], z) if n < len(self.activations) else z
         return jet
 

@@ -2,12 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from functools import cache
+from functools import cache, reduce
+from typing import Any
 
 import torch
 from numpy.polynomial import Polynomial
 from sympy.utilities.iterables import multiset_partitions
 from torch import Tensor
+from torch.autograd.function import once_differentiable
 
 from pdedsl.compiler.operators import Operator, closure, partial
 
@@ -21,7 +23,7 @@ class JetPlan:
         self.operators, self.inputs = closure(operators, inputs), inputs
         self.index = {operator: n for n, operator in enumerate(self.operators)}
         self.order = max(sum(orders) for operator in self.operators for orders, _ in operator)
-        self._products = [self._faa_di_bruno(operator) for operator in self.operators[1:]]
+        self.products = [self._faa_di_bruno(operator) for operator in self.operators[1:]]
 
     @staticmethod
     @cache
@@ -36,15 +38,7 @@ class JetPlan:
 
     def compose(self, function: Derivatives, jet: Tensor) -> Tensor:
         """The jet of function(z), from the jet of z."""
-        z = jet.unbind(0)
-        f = function(z[0], self.order)
-        result = [f[0]]
-        for own, products in zip(z[1:], self._products, strict=True):
-            channel = f[1] * own
-            for degree, terms in products.items():
-                channel = torch.addcmul(channel, f[degree], _polynomial(terms, z))
-            result.append(channel)
-        return torch.stack(result)
+        return _Composition.apply(jet, function, self) if self.order else function(jet, 0)[0]
 
     def _faa_di_bruno(self, operator: Operator) -> dict[int, dict[tuple[int, ...], float]]:
         """For each m >= 2, the products of lower channels that the m-th derivative multiplies."""
@@ -61,6 +55,44 @@ class JetPlan:
         return self.index[partial(tuple(map(list(axes).count, range(self.inputs))))]
 
 
+class _Composition(torch.autograd.Function):
+    """The chain rule with its own backward pass. Autograd's would copy each channel many times."""
+
+    @staticmethod
+    def forward(ctx: Any, jet: Tensor, function: Derivatives, plan: JetPlan) -> Tensor:
+        z = jet.unbind(0)
+        f = function(z[0], plan.order + ctx.needs_input_grad[0])
+        result, sums = jet * f[1], []
+        result[0] = f[0]
+        for channel, products in enumerate(plan.products, 1):
+            for degree, terms in products.items():
+                sums.append((channel, degree, terms, _polynomial(terms, z)))
+                result[channel].addcmul_(f[degree], sums[-1][-1])
+        ctx.save_for_backward(jet)
+        ctx.f, ctx.sums = f, sums
+        return result
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, signal: Tensor) -> tuple[Tensor, None, None]:
+        z, f, g = ctx.saved_tensors[0].unbind(0), ctx.f, signal.unbind(0)
+        gradient, linear = signal * f[1], g[1] * z[1]
+        for own, channel in zip(g[2:], z[2:], strict=True):
+            linear.addcmul_(own, channel)
+        parts = gradient.unbind(0)
+        parts[0].addcmul_(f[2], linear)
+        for channel, degree, terms, total in ctx.sums:
+            parts[0].addcmul_(g[channel] * f[degree + 1], total)
+            weight = g[channel] * f[degree]
+            for factors, c in terms.items():
+                for factor in set(factors):
+                    others = list(factors)
+                    others.remove(factor)
+                    product = reduce(torch.mul, (z[n] for n in others))
+                    parts[factor].addcmul_(weight, product, value=c * factors.count(factor))
+        return gradient, None, None
+
+
 def _polynomial(terms: dict[tuple[int, ...], float], z: Sequence[Tensor]) -> Tensor:
     total = None
     for (first, *middle, last), coefficient in terms.items():
@@ -70,7 +102,7 @@ def _polynomial(terms: dict[tuple[int, ...], float], z: Sequence[Tensor]) -> Ten
         if total is None:
             total = product * z[last] if coefficient == 1 else coefficient * product * z[last]
         else:
-            total = torch.addcmul(total, product, z[last], value=coefficient)
+            total.addcmul_(product, z[last], value=coefficient)
     assert total is not None
     return total
 

@@ -3,8 +3,7 @@
 from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import dataclass, field
-from functools import partial
-from math import ceil, inf, isfinite, nan
+from math import inf, isfinite, nan
 from typing import Protocol
 
 import numpy as np
@@ -13,19 +12,17 @@ from pdedsl.budget import Budget
 from pdedsl.field import Field
 from pdedsl.pinn.estimate import Change, compare, standard_errors
 from pdedsl.pinn.field import Networks
-from pdedsl.pinn.legs import Cycle, Leg, NotFiniteError, Settling
-from pdedsl.pinn.levenberg import Levenberg
+from pdedsl.pinn.legs import Leg, NotFiniteError
 from pdedsl.pinn.networks import Network
 from pdedsl.pinn.objective import Objective
 from pdedsl.pinn.plan import Plan, Stage
-from pdedsl.pinn.settings import MLP, MOST_WINDOWS, Settings
+from pdedsl.pinn.settings import MLP, Settings
+from pdedsl.pinn.spans import next_span, shorter_span
+from pdedsl.pinn.turns import Turns
 from pdedsl.pinn.window import Window
 from pdedsl.report import AIM, Progress, Reason, Report, Watcher
 from pdedsl.scaling.places import Batch, Interval
 
-HORIZONS = (0.1, 0.2, 0.3, 0.4, 0.55, 0.7, 0.85)
-HORIZON_STEPS = 5
-IMITATION_STEPS = 40
 STALL_STAGES = 3
 FIRST_STALL = 6  # stages before which k is still too low to judge
 LOST = 0.05  # an error that shows a wrong solution, and not just a rough one
@@ -84,11 +81,8 @@ class Trainer:
         try:
             while not (reason := self._stage()):
                 state.stage, state.window = state.stage + 1, 0
-            if (
-                errors
-                and (last := state.windows[0].last)
-                and isinstance(self.plan.stage(0).shape, MLP)
-            ):
+            last = state.windows[0].last
+            if errors and last and isinstance(last.network.blueprint.shape, MLP):
                 errors = standard_errors(last, state.estimate, state.rng)
         except NotFiniteError as error:
             reason, culprit = "not finite", error.culprit
@@ -109,33 +103,37 @@ class Trainer:
             self._open(self.plan.first_window)
         while state.window < len(state.windows):
             self._train(window := state.windows[state.window], stage)
-            if not stage.index and (span := self._shorter_span(window)):
+            if not (stage.index or self.budget.spent) and (span := shorter_span(window)):
                 state.windows, state.before = [], []
                 self._open(span)
                 continue
             state.window += 1
-            if not stage.index and (span := self._next_span(window)):
+            if not stage.index and (
+                span := next_span(window, len(state.windows), self.budget.spent)
+            ):
                 self._open(span)
         self._assess()
-        schedule, estimates = self.plan.settings.schedule, [p.estimate for p in state.history]
-        if stage.index + 1 >= len(schedule.k or ()):
+        return self._verdict()
+
+    def _verdict(self) -> Reason | None:
+        """Why to stop after this stage, if at all."""
+        state, schedule = self.state, self.plan.settings.schedule
+        if state.stage + 1 >= len(schedule.k or ()):
             if state.estimate <= AIM * self.tol:
                 return "tolerance"
             if schedule.k and schedule.steps:
                 return "schedule"
         if self.budget.spent:
             return "budget"
+        estimates = [progress.estimate for progress in state.history]
         if self._needs_guide(estimates):
-            state.guided_from = stage.index + 1
+            state.guided_from = state.stage + 1
         estimates = estimates[state.guided_from :]
         if len(estimates) < max(FIRST_STALL, len(schedule.k or ())):
             return None
         idle = min(estimates[-STALL_STAGES:]) > 0.7 * min(estimates[:-STALL_STAGES])
-        return (
-            "stalled"
-            if idle or (not self.plan.second_order and len(estimates) >= MOST_CYCLES)
-            else None
-        )
+        endless = not self.plan.second_order and len(estimates) >= MOST_CYCLES
+        return "stalled" if idle or endless else None
 
     def _needs_guide(self, estimates: list[float]) -> bool:
         """Whether default training is stuck, above a tolerance that the grid has met."""
@@ -152,47 +150,18 @@ class Trainer:
         windows.append(Window(self.plan, span, windows[-1] if windows else None, self.state.rng))
         self.state.before.append(deepcopy(windows[-1].network))
 
-    def _shorter_span(self, window: Window) -> Interval | None:
-        """Only a solution shows how fast it turns. A first window too long starts again."""
-        plan = self.plan
-        if (
-            not window.span
-            or window.span != plan.first_window
-            or plan.settings.windows
-            or plan.guesses
-        ):
-            return None
-        if self.budget.spent or (excess := window.activity() / plan.window_turns) < 2:
-            return None
-        return window.span[0], window.span[0] + (window.span[1] - window.span[0]) / excess
-
-    def _next_span(self, window: Window) -> Interval | None:
-        """The next window is as long as the pace of this one allows."""
-        if not (window.span and self.plan.form.span) or window.span[1] == self.plan.form.span[1]:
-            return None
-        (before, start), end, count = window.span, self.plan.form.span[1], len(self.state.windows)
-        if fixed := self.plan.settings.windows:
-            pieces = fixed - count
-        else:
-            length = (start - before) * np.clip(
-                self.plan.window_turns / (window.activity() + 1e-9), 0.5, 6
-            )
-            pieces = ceil((end - start) / length - 0.25)
-        if pieces <= 1 or self.budget.spent or count + 1 == MOST_WINDOWS:
-            return start, end
-        return start, start + (end - start) / pieces
-
     def _train(self, window: Window, stage: Stage) -> None:
-        state, turns = self.state, self._turns(window, stage)
+        state = self.state
+        guide = self.judge.guide if stage.index == state.guided_from else None
+        turns = Turns(window, stage, self.budget, self.tol, state.estimate, state.pace).all(guide)
         while state.turn < len(turns):
             state.leg = leg = state.leg or turns[state.turn]()
             while not (leg.done or self.budget.spent):
                 began = self.budget.elapsed
                 leg.advance(self.budget)
                 self.budget.count(began)
-                state.pace += (self.budget.elapsed - began - state.pace) / min(
-                    self.budget.steps, 100
-                )
+                took = self.budget.elapsed - began
+                state.pace += (took - state.pace) / min(self.budget.steps, 100)
                 leg.done = leg.done or self._is_enough(leg)
                 progress = self._progress(leg.objective, leg.loss)
                 if self.watcher:
@@ -201,75 +170,6 @@ class Trainer:
             window.last, state.leg, state.turn = leg.objective, None, state.turn + 1
         state.turn = 0
         window.measure()
-
-    def _turns(self, window: Window, stage: Stage) -> list[Callable[[], Leg]]:
-        """The legs of a window in a stage. Each is made when its turn comes."""
-
-        def brief(objective: Objective, steps: int) -> Leg:
-            if isinstance(window.optimizer, Levenberg):
-                return Settling(objective, steps, window.optimizer, 0, 0, 0)
-            return Cycle(objective, 10 * steps, window.optimizer, 0.3)
-
-        def main(fitting: bool = True) -> Leg:
-            if stage.index:
-                window.grow(stage)
-            return self._leg(window, stage, window.objective(stage, fitting=fitting))
-
-        def imitating(guide: Batch) -> Leg:
-            window.follow(guide)
-            window.grow(stage)
-            return brief(
-                window.imitation(stage) if window.guide else window.objective(stage),
-                IMITATION_STEPS,
-            )
-
-        def released() -> Leg:
-            window.guide = None
-            return main()
-
-        if stage.index == self.state.guided_from and self.judge.guide:
-            return [partial(imitating, self.judge.guide), main]
-        if stage.index:
-            return [main]
-        if self.plan.earlier:
-            return [partial(imitating, self.plan.earlier), released]
-        # Let the solution grow from its initial data. All at once, it may collapse to zero.
-        shares = HORIZONS if self.plan.second_order and window.span else ()
-        growing = [
-            partial(lambda s: brief(window.objective(stage, s, False), HORIZON_STEPS), s)
-            for s in shares
-        ]
-        return [*growing, *([partial(main, False)] if self.plan.guesses else []), main]
-
-    def _leg(self, window: Window, stage: Stage, objective: Objective) -> Leg:
-        budget, fixed = self.budget, self.plan.settings.schedule.steps
-        if isinstance(window.optimizer, Levenberg):
-            seed, enough = (
-                int(self.state.rng.integers(2**63)),
-                (self.tol / 30) ** 2 / 4**stage.index,
-            )
-            held_out = 0 if fixed else max(4 * stage.points, 2048)
-            return Settling(
-                objective,
-                stage.steps,
-                window.optimizer,
-                held_out,
-                seed,
-                enough * (not self.plan.guesses),
-            )
-        share, span = 1.0, self.plan.form.span
-        if span and window.span:
-            share = (window.span[1] - window.span[0]) / (span[1] - window.span[0])
-        steps, seconds = share * budget.steps_left, share * budget.seconds_left
-        # A cycle is drawn out to the budget's end, unless there is room for another after it.
-        # One long cycle beats two short ones, so a distant tolerance takes all the room at once.
-        distance = np.clip(self.state.estimate / self.tol / 2, 1, 4) if stage.index > 1 else 1
-        if (
-            fixed
-            or min(steps, seconds / (self.state.pace + 1e-9)) > 2.5 * distance**1.5 * stage.steps
-        ):
-            steps = min(steps, stage.steps)
-        return Cycle(objective, max(steps, 1), window.optimizer, share)
 
     def _is_enough(self, leg: Leg) -> bool:
         """Whether the judge already knows that the tolerance is met."""
@@ -291,9 +191,9 @@ class Trainer:
         if not isfinite(change.residual):
             raise max(map(NotFiniteError, objectives), key=lambda error: bool(error.culprit))
         reserve = 0.2 + 3 * (self.budget.elapsed - began)
-        estimate = self.judge.estimate(
-            new, max(change.estimate, 0 if state.stage else 10 * self.tol)
-        )
+        # The first stage's change is from an untrained network, and proves little.
+        own = max(change.estimate, 0 if state.stage else 10 * self.tol)
+        estimate = self.judge.estimate(new, own)
         self.budget.reserve = reserve
         # An earlier stage is kept only if an independent check shows that it was better.
         if not state.best or estimate <= self.judge.bound(self._field(state.best)):

@@ -118,10 +118,10 @@ class Window:
         here = (time >= self.span[0]) & (time <= self.span[1]) if self.span else slice(None)
         own = guide.take(here, guide.weight)
         if len(own.coordinates[0]) > 1:
-            self.guide = Batch(
-                *([x.to(self.plan.like) for x in part] for part in (own.coordinates, own.given)),
-                own.weight,
+            points, values = (
+                [x.to(self.plan.like) for x in xs] for xs in (own.coordinates, own.given)
             )
+            self.guide = Batch(points, values, own.weight)
             pairs = zip(self.plan.compiled.outputs.channels, own.given, strict=True)
             self._resize({channel.unknown: u for channel, u in pairs if channel.is_value})
 
