@@ -87,10 +87,8 @@ class Setup:
 class Network(torch.nn.Module):
     def __init__(self, ranges, size, recipe, rings):
         super().__init__()
-        self.middle, self.half = (
-            torch.tensor(ranges.mean(1).tolist()),
-            torch.tensor(np.ptp(ranges, 1).tolist()) / 2,
-        )
+        self.middle = torch.tensor(ranges.mean(1).tolist())
+        self.half = torch.tensor(np.ptp(ranges, 1).tolist()) / 2
         self.size, self.rings = size, rings
         self.waves = (
             torch.randn(3, 32) * torch.tensor([[3 * recipe.waves]] * 2 + [[2.0]]) if rings else None

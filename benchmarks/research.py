@@ -85,10 +85,8 @@ def branches():
     for q in (315, 305, 313, 330, 420):
         began, problem = time.perf_counter(), case("budyko").problem.with_parameters({"Q": q})
         found = [state.evaluate(problem.unknowns[0], x=x) for state in solve_all(problem)]
-        took, true = (
-            time.perf_counter() - began,
-            [references.budyko_state(x, e, q) for e in references.budyko_edges(q)],
-        )
+        took = time.perf_counter() - began
+        true = [references.budyko_state(x, e, q) for e in references.budyko_edges(q)]
         worst = max(min(np.abs(a - b).max() for a in found) for b in true)
         print(
             f"budyko, Q = {q}: {len(found)} of {len(true)} states, "

@@ -13,14 +13,14 @@ from pdedsl.compiler.compile import CompiledProblem, compile_problem
 from pdedsl.errors import ProblemError
 from pdedsl.field import Field, distance, outputs
 from pdedsl.grid.engine import Grid
-from pdedsl.grid.table import Table
+from pdedsl.grid.refine import refine
 from pdedsl.language.problem import Problem
 from pdedsl.pinn.plan import Plan
 from pdedsl.pinn.settings import Settings
 from pdedsl.pinn.trainer import State, Trainer
 from pdedsl.progress import watching
 from pdedsl.referee import SHARE, Findings, Referee
-from pdedsl.report import AIM, Branch, Method, Progress, Reason, Report, Watcher
+from pdedsl.report import Branch, Method, Report, Watcher
 from pdedsl.request import Request
 from pdedsl.results.run import Run
 from pdedsl.results.solution import Solution
@@ -62,11 +62,8 @@ def solve(
         settings=settings,
     )
     budget = Budget(asked.seconds, asked.steps)
-    shown = (
-        watching()
-        if progress is True and not ranks.rank()
-        else nullcontext(progress if callable(progress) else None)
-    )
+    quiet = nullcontext(progress if callable(progress) else None)
+    shown = watching() if progress is True and not ranks.rank() else quiet
     with torch.inference_mode(False), torch.enable_grad(), shown as watcher:
         compiled = compile_for(problem, branch)
         earlier = None if start is None else _field_of(start, compiled)
@@ -78,14 +75,8 @@ def solve(
         run = Run(None if out is None else Path(out), problem, asked, resume, overwrite)
         if finished := run.finished():
             return finished
-        field: Field
         if isinstance(engine, Grid):
-            field, report = refine(engine, asked.tol, earlier, watcher)
-            if engine.k:  # the estimate is always against the inclusion itself
-                true, known = refine(Grid(compiled, budget), asked.tol, earlier)
-                values = (outputs(compiled, table, engine.points) for table in (field, true))
-                estimate = distance(next(values), next(values), engine.floors) + known.estimate
-                report = report.model_copy(update={"estimate": estimate, "reason": "schedule"})
+            field, report = _on_grid(engine, asked.tol, earlier, watcher)
         else:
             field, report = _train(problem, engine, budget, run, watcher)
     chosen = branch if compiled.one_sided and not (start and not problem.time) else None
@@ -94,11 +85,21 @@ def solve(
 
 def _plain_k(settings: Settings) -> float | None:
     """Of all settings, the grid heeds only the last k of a plain residual."""
-    return (
-        settings.schedule.k[-1]
-        if settings.schedule.k and settings.schedule.residual == "plain"
-        else None
-    )
+    schedule = settings.schedule
+    return schedule.k[-1] if schedule.k and schedule.residual == "plain" else None
+
+
+def _on_grid(
+    grid: Grid, tol: float, start: Field | None, watcher: Watcher | None
+) -> tuple[Field, Report]:
+    table, report = refine(grid, tol, start, watcher)
+    if not grid.k:
+        return table, report
+    # The estimate is always against the inclusion itself, so the bias of k counts.
+    true, known = refine(Grid(grid.compiled, grid.newton.budget), tol, start)
+    biased, unbiased = (outputs(grid.compiled, field, grid.points) for field in (table, true))
+    estimate = distance(biased, unbiased, grid.floors) + known.estimate
+    return table, report.model_copy(update={"estimate": estimate, "reason": "schedule"})
 
 
 def compile_for(problem: Problem, branch: Branch) -> CompiledProblem:
@@ -141,42 +142,3 @@ def _train(
     if report.guided:
         basis += " Training got stuck, and was then guided by that solution."
     return field, report.model_copy(update={"basis": basis})
-
-
-def refine(
-    grid: Grid,
-    tol: float,
-    start: Field | None = None,
-    watcher: Watcher | None = None,
-    first: int = 0,
-) -> tuple[Table, Report]:
-    budget, history, level = grid.newton.budget, [], None
-    grid.newton.must_finish = True
-    reason: Reason = "tolerance"
-    try:
-        for level in grid.levels(None if grid.form.span else start, first):
-            history.append(
-                Progress(
-                    step=budget.steps,
-                    seconds=budget.elapsed,
-                    stage=level.index,
-                    estimate=level.estimate,
-                )
-            )
-            if watcher:
-                watcher(history[-1])
-            if level.estimate <= AIM * tol:
-                break
-        else:
-            reason = grid.reason
-    except KeyboardInterrupt:
-        if level is None:
-            raise
-        reason = "interrupted"
-    if level is None:
-        raise ProblemError("The coarsest mesh is already too large.", 'Use method="pinn".')
-    return level.table, Report(
-        method="grid", tol=tol, estimate=level.estimate, reason=reason, steps=budget.steps,
-        seconds=budget.elapsed, history=tuple(history),
-        basis=f"The estimate compares the last meshes. The finest has {level.table}.",
-    )  # fmt: skip

@@ -68,10 +68,8 @@ def assert_solves(problem: Problem, claim: Mapping[sp.Expr, Any], tol: float = 1
         )
     exact, units = _Claim(v, [given[u] for u in v.unknowns]), survey.guess(problem.form.span)
     for block, batch in zip(survey.blocks, survey.batches(problem.form.span), strict=True):
-        gauge, inputs = (
-            survey.gauge(block, units),
-            [*batch.coordinates, *batch.given, *exact(batch.coordinates, block.channels)],
-        )
+        gauge = survey.gauge(block, units)
+        inputs = [*batch.coordinates, *batch.given, *exact(batch.coordinates, block.channels)]
         k = [
             slope * (1 if use.exact else STEEP)
             for slope, use in zip(gauge.slopes(units), block.uses, strict=True)

@@ -132,10 +132,8 @@ def test_a_resumed_run_equals_an_unbroken_one(problem, settings, stops, tmp_path
                 progress=stop_at(step, RuntimeError("killed")),
                 **options,
             )
-    resumed, unbroken = (
-        solve(problem, out=tmp_path, resume=True, **options),
-        solve(problem, **options),
-    )
+    resumed = solve(problem, out=tmp_path, resume=True, **options)
+    unbroken = solve(problem, **options)
     torch.testing.assert_close(
         resumed.field.state_dict(), unbroken.field.state_dict(), rtol=0, atol=0
     )

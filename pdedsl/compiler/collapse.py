@@ -17,10 +17,8 @@ def plain_channels(jets: Sequence[sp.Symbol], v: Variables) -> dict[sp.Symbol, C
 
 def fitted_channels(expressions: Sequence[sp.Basic], v: Variables) -> dict[sp.Symbol, Channel]:
     """An engine supplies fitted parameters as further unknowns, which happen to be constant."""
-    value, symbols = (
-        partial((0,) * len(v.coordinates)),
-        enumerate(v.fitted.values(), len(v.unknowns)),
-    )
+    value = partial((0,) * len(v.coordinates))
+    symbols = enumerate(v.fitted.values(), len(v.unknowns))
     return {p: Channel(n, value) for n, p in symbols if any(e.has(p) for e in expressions)}
 
 

@@ -42,31 +42,24 @@ def march(
     longest, (start, end) = (span[1] - span[0]) / steps, span
     order = 2 if system.mesh.lines else 4  # beyond 2, waves on a mesh are unstable
     data, given = initial_states(system, initial, start)
-    first = _Frame(start, data)
-    frames, times, states = [first], [start], [first.states[0]]
-    dt, scale = FIRST_STEP * longest, np.full(system.unknowns, 1e-3)
+    frames, times, states = [_Frame(start, data)], [start], [data[0]]
+    levels = (system.units.levels / system.units.sizes)[:, None]
+    dt, scale = FIRST_STEP * longest, np.full(system.unknowns, 0.1)
     while (now := frames[-1].time) < end:
         time = end if now + 1.05 * dt > end else now + min(dt, (end - now) / 2)
-        trusted = frames[1:] or frames if len(times) == len(frames) else frames  # data may be rough
+        # The data may be rough, so only the first step builds on them.
+        trusted = frames[1:] if len(times) == len(frames) > 1 else frames
         frame, guess = _step(system, newton, sharpness, trusted, time)
         if frame is None:
             if (dt := dt / 4) < SHORTEST_STEP * longest:
                 raise NoStepError(now)
             continue
         values = frame.states[0].reshape(system.unknowns, -1)
-        reach = np.sqrt(
-            np.square(values - (system.units.levels / system.units.sizes)[:, None]).mean(1)
-        )
-        scale = np.maximum(scale, np.maximum(reach, 0.1 * (len(times) < 8)))
-        miss = (values - guess.reshape(values.shape)) / scale[:, None]
-        excess = (
-            max(map(rms, miss)) * (steps / TURNS) ** (order + 1) if len(trusted) > order else 0.0
-        )
-        dt = min(
-            longest,
-            (time - now)
-            * np.clip(0.85 / (excess + 1e-12) ** (1 / (order + 1)), 0.2, 1 + 2 / order),
-        )
+        scale = np.maximum(scale, list(map(rms, values - levels)))
+        miss = max(map(rms, (values - guess.reshape(values.shape)) / scale[:, None]))
+        excess = miss * (steps / TURNS) ** (order + 1) if len(trusted) > order else 0.0
+        growth = 0.85 / (excess + 1e-12) ** (1 / (order + 1))
+        dt = min(longest, (time - now) * np.clip(growth, 0.2, 1 + 2 / order))
         if excess > 3 and time - now > FIRST_STEP * longest:
             continue
         dt = max(dt, min(FIRST_STEP * longest, 2 * (time - now)))

@@ -97,10 +97,8 @@ class Newton:
         for regular in (True, False):
             target = -linear.residual
             if not regular:
-                target, matrix = (
-                    matrix.T @ target,
-                    matrix.T @ matrix + 1e-13 * sparse.eye_array(count),
-                )
+                target = matrix.T @ target
+                matrix = matrix.T @ matrix + 1e-13 * sparse.eye_array(count)
             self.work += count ** (1, 1, 1.3, 1.7)[self.dimension] / UNKNOWNS_FOR_A_UNIT * 2
             try:
                 step = linalg.splu(sparse.csc_array(matrix), "MMD_AT_PLUS_A", 0.01).solve(target)
@@ -119,10 +117,8 @@ class Newton:
             self.work += count / UNKNOWNS_FOR_A_UNIT / 10
             return linear.slopes @ (linear.channels @ x) / diagonal
 
-        operator, target = (
-            linalg.LinearOperator((count, count), apply, dtype=float),
-            -linear.residual / diagonal,
-        )
+        operator = linalg.LinearOperator((count, count), apply, dtype=float)
+        target = -linear.residual / diagonal
         scale, most = rms(target), 100 if self.dimension == 2 else 1000
         step, failed = linalg.bicgstab(
             operator, target / scale, rtol=reduction / 3 or 1e-6, maxiter=most

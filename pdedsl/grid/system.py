@@ -63,13 +63,11 @@ class System:
     def __init__(
         self, layout: Layout, gauges: Sequence[Gauge], units: Units, mesh: Mesh, lower: bool
     ) -> None:
-        self.layout, self.gauges, self.units, self.mesh, self.lower = (
-            layout,
-            gauges,
-            units,
-            mesh,
-            lower,
-        )
+        self.layout = layout
+        self.gauges = gauges
+        self.units = units
+        self.mesh = mesh
+        self.lower = lower
         self.patches, self.unknowns = layout.patches(mesh), len(layout.owners)
         self.blocks = [layout.blocks[patch.index] for patch in self.patches]
         self.size, space = self.unknowns * mesh.size, len(mesh.lines)
@@ -192,10 +190,8 @@ class System:
         weights = self.row_weights(moment)
         channels, own = self.operators[0], self._own[0]
         for n in range(1, len(moment.past) + 1):
-            channels, own = (
-                channels + moment.rate**n * self.operators[n],
-                own + moment.rate**n * self._own[n],
-            )
+            channels = channels + moment.rate**n * self.operators[n]
+            own = own + moment.rate**n * self._own[n]
 
         @torch.enable_grad()
         def linearize(state: Array, steep: bool) -> Linear:

@@ -86,10 +86,8 @@ def standard_errors(objective: Objective, error: float, rng: np.random.Generator
 
     The solution's own relative `error` is smooth, so it does not average out over the data.
     """
-    steps, bound = (
-        objective.network.steps,
-        objective.on(batches := objective.fresh(POINTS // 2, rng)),
-    )
+    steps = objective.network.steps
+    bound = objective.on(batches := objective.fresh(POINTS // 2, rng))
     data = [n for n, part in enumerate(objective.parts) if part.is_data]
     freedom = sum(len(batches[n].coordinates[0]) for n in data) - len(steps)
     normal = gram(objective.linearize(bound)[1]).tril().double()

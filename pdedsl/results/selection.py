@@ -92,10 +92,8 @@ class Selector:
             t.coefficient * t.graph.selection(t.argument) for t in expr.terms if t is not term
         )
         asked = -(expr.single + sum(others)) / term.coefficient
-        rows, jumps = (
-            [factor, term.argument, asked, graph.selection(term.argument)],
-            dict(term.jumps),
-        )
+        rows = [factor, term.argument, asked, graph.selection(term.argument)]
+        jumps = dict(term.jumps)
         resisting, sticks, sharp = self.statement.resisting[expr.terms.index(term)], [], []
         for at, value, sides in zip(graph.thresholds, graph.values[1::2], graph.sides, strict=True):
             sticks.append(at not in jumps or (resisting and not jumps[at].is_negative))
@@ -111,10 +109,8 @@ class Selector:
         self.sticks, self.sharp = np.array(sticks)[:, None], np.array(sharp)[:, None]
         rows = list(map(sp.sympify, rows))
         channels = plain_channels(v.jets_in(*rows), v) | fitted_channels(rows, v)
-        self.channels, self.program = (
-            list(channels.values()),
-            Program([*v.coordinates, *v.normals, *channels], rows),
-        )
+        self.channels = list(channels.values())
+        self.program = Program([*v.coordinates, *v.normals, *channels], rows)
         constant = term.argument.as_independent(*v.jets, as_Add=True)[0]
         self._calibrate(error, float(constant) if constant.is_number else 0.0)
 

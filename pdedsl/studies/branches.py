@@ -46,10 +46,8 @@ class Bracket(Difference):
 
     def differs(self, **coordinates: ArrayLike) -> Mask:
         """Where the two differ by clearly more than their errors."""
-        compiled, errors = (
-            self.first.compiled,
-            self.first.error_estimate + self.second.error_estimate,
-        )
+        compiled = self.first.compiled
+        errors = self.first.error_estimate + self.second.error_estimate
         points = dict(zip(compiled.coordinates, sample_points(compiled).numpy().T, strict=True))
         far = []
         for u in self.first.problem.unknowns:

@@ -13,11 +13,12 @@ from pdedsl.grid.deflation import SEARCH_LEVEL, is_stable, search
 from pdedsl.grid.engine import Grid, NoSolutionError
 from pdedsl.grid.layout import why_no_grid
 from pdedsl.grid.newton import SpentError
+from pdedsl.grid.refine import refine
 from pdedsl.language.problem import Problem
 from pdedsl.report import Branch, Method
 from pdedsl.request import Request
 from pdedsl.results.solution import Solution
-from pdedsl.solver import compile_for, refine
+from pdedsl.solver import compile_for
 from pdedsl.studies.branches import bracket
 from pdedsl.studies.difference import Difference
 
@@ -39,10 +40,8 @@ def solve_all(
     gives the maximal and the minimal branch. Other options are those of `solve`.
     """
     asked = Request.of(problem, tol=tol, seconds=seconds, seed=seed, method=method)
-    budget, on_grid = (
-        Budget(asked.seconds, None),
-        method != "pinn" and not why_no_grid(problem.form),
-    )
+    budget = Budget(asked.seconds, None)
+    on_grid = method != "pinn" and not why_no_grid(problem.form)
     found: list[Solution] = []
     if on_grid and not problem.time:
         _steady(problem, asked, budget, found)
@@ -96,10 +95,8 @@ def _steady(problem: Problem, asked: Request, budget: Budget, found: list[Soluti
 def _delayed(problem: Problem, tol: float, budget: Budget, found: list[Solution]) -> None:
     """Follow one extreme branch for a while, and then the other. Each such path is a solution."""
     assert problem.form.span is not None
-    (start, end), sizes = (
-        problem.form.span,
-        [np.abs(outputs(s.compiled, s.field, sample_points(s.compiled))).mean() for s in found],
-    )
+    (start, end) = problem.form.span
+    sizes = [np.abs(outputs(s.compiled, s.field, sample_points(s.compiled))).mean() for s in found]
     lively = compile_problem(problem, "lower" if sizes[0] >= sizes[1] else "upper")
     for share in DELAYS:
         if budget.spent:
