@@ -16,7 +16,7 @@ from pdedsl.scaling.scales import Gauge, Units
 # Slopes of ramps, in heights of the jump for each size of the unknown.
 CROSSING = (3, 6, 12, 24, 48, 96, 192)
 ONE_SIDED = (0.3, 1, *CROSSING)  # a steep start would not find the extreme solution
-ENVELOPES = (0.25, 1, 4, 16, 64, 256, 1024, 4096)
+ENVELOPES = (0.25, 1, 4, 16, 32, 64, 128, 256, 512, 1024)
 CENTRE_FROM = 3  # the stage by which a steady problem has chosen its branch
 MARGIN = 0.5  # half-widths between a ramp and a state that rests beside it, lest noise set it off
 RESTING = 0.05  # the share of points that must lie on a jump for the state to rest on it

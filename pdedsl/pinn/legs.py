@@ -12,8 +12,9 @@ from pdedsl.pinn.levenberg import Levenberg
 from pdedsl.pinn.objective import Bound, Objective
 
 CHECK_EVERY = 5
-PHASES = ((0.0, 4), (0.5, 2))  # the memory of curvature, and the checks that progress may take
-PROGRESS = 0.85  # the loss must fall to this share within them
+PATIENCE = (4, 2)  # for each phase, the checks within which the loss must fall
+# The share that it must fall to, and each phase's memory of curvature. A graph makes batches noisy.
+SMOOTH, ROUGH = (0.85, (0.0, 0.5)), (0.8, (0.3, 0.7))
 SETBACKS = 3
 
 
@@ -64,7 +65,12 @@ class Settling(Leg):
         )
 
     def advance(self, budget: Budget) -> None:
-        before, (memory, patience) = self.objective.network.vector(), PHASES[self.phase]
+        progress, memories = ROUGH if self.objective.emphasis else SMOOTH
+        before, memory, patience = (
+            self.objective.network.vector(),
+            memories[self.phase],
+            PATIENCE[self.phase],
+        )
         self.loss = self.optimizer.step(
             self.objective, memory if self.step and self.held_out else 0
         )
@@ -76,8 +82,8 @@ class Settling(Leg):
         if not self.held_out or self.step % CHECK_EVERY:
             return
         self.lows.append(min([*self.lows[-1:], inf, self._score()]))
-        level = len(self.lows) > patience and self.lows[-1] > PROGRESS * self.lows[-1 - patience]
-        if self.phase + 1 < len(PHASES) and (level or self.steps - self.step <= 2 * CHECK_EVERY):
+        level = len(self.lows) > patience and self.lows[-1] > progress * self.lows[-1 - patience]
+        if self.phase + 1 < len(PATIENCE) and (level or self.steps - self.step <= 2 * CHECK_EVERY):
             self.phase, self.lows = self.phase + 1, self.lows[-1:]
         elif level or self.lows[-1] < self.enough:
             self.done = True

@@ -191,9 +191,10 @@ class Trainer:
         if not isfinite(change.residual):
             raise max(map(NotFiniteError, objectives), key=lambda error: bool(error.culprit))
         reserve = 0.2 + 3 * (self.budget.elapsed - began)
-        # The first stage's change is from an untrained network, and proves little.
-        own = max(change.estimate, 0 if state.stage else 10 * self.tol)
-        estimate = self.judge.estimate(new, own)
+        estimate = self.judge.estimate(new, change.estimate)
+        if not state.stage and (bound := self.judge.bound(new)) > self.tol:
+            # The change from an untrained network proves too little to stop on.
+            estimate = max(estimate, min(bound, 2 * self.tol))
         self.budget.reserve = reserve
         # An earlier stage is kept only if an independent check shows that it was better.
         if not state.best or estimate <= self.judge.bound(self._field(state.best)):
