@@ -80,6 +80,17 @@ def test_a_mistake_names_its_line(old, new, message, tmp_path):
     assert message in run("check", "bad.py", code=2).stderr
 
 
+@pytest.mark.parametrize(
+    "change", ["{nu: Span(1, 2)}", "{nu: Fit(2)}, data=Data(u, [0.1, 0], x=[1, 0])"]
+)
+def test_parameters_that_are_not_fixed(change, tmp_path):
+    text = SOURCE.replace("{nu: 1}", change).replace("import Box,", "import Data, Fit, Span, Box,")
+    (tmp_path / "free.py").write_text(text.replace("heaviside(u)", "heaviside(u - nu / 100)"))
+    assert "Defaults" in run("explain", "free.py", "--plot", "f.png").stdout
+    run("solve", "free.py", "--steps", 3, code=3)
+    assert "distance" in run("verify", "runs/free", code=3).stdout
+
+
 def test_files_as_people_save_them(tmp_path):
     for value in (1, 2):
         (folder := tmp_path / f"my problems {value}").mkdir()

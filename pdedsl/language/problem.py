@@ -31,9 +31,9 @@ class Problem(Printable):
         domain: Domain | None = None,
         time: tuple[Any, Any, Any] | None = None,
         initial: Mapping[Any, Any] | None = None,
-        boundary: Iterable[On | Periodic] | On | Periodic = (),
+        boundary: Iterable[On | Periodic] | On | Periodic | None = None,
         parameters: Mapping[Any, Any] | None = None,
-        data: list[Data] | tuple[Data, ...] | Data = (),
+        data: Iterable[Data] | Data | None = None,
         tol: float | None = None,
     ) -> None:
         if len(equations) == 1 and isinstance(equations[0], list | tuple):
@@ -50,7 +50,7 @@ class Problem(Printable):
             as_expr(key, "A key of initial"): as_expr(value, f"The initial value of {show(key)}")
             for key, value in _mapping(initial, "initial").items()
         }
-        self.boundary = tuple(boundary) if isinstance(boundary, Iterable) else (boundary,)
+        self.boundary = _items(boundary)
         for item in self.boundary:
             if not isinstance(item, On | Periodic):
                 raise ProblemError(
@@ -58,7 +58,7 @@ class Problem(Printable):
                 )
         self.parameters = read_parameters(_mapping(parameters, "parameters"))
         self._check_names()
-        self.data = tuple(data) if isinstance(data, list | tuple) else (data,)
+        self.data = _items(data)
         if not all(isinstance(item, Data) for item in self.data):
             raise ProblemError("data holds something else than Data.", "Use Data(u, values, x=xs).")
         if tol is not None and not (isinstance(tol, int | float) and 0 < tol < 1):
@@ -157,6 +157,10 @@ class Problem(Printable):
         if latex:
             return r"\begin{aligned} &" + r" \\ &".join(lines) + r" \end{aligned}"
         return "\n".join(lines)
+
+
+def _items(value: Any) -> tuple[Any, ...]:
+    return () if value is None else tuple(value) if isinstance(value, Iterable) else (value,)
 
 
 def _mapping(value: Any, what: str) -> Mapping[Any, Any]:

@@ -21,10 +21,9 @@ def plot_graphs(compiled: CompiledProblem, slopes: tuple[float, ...] = ()) -> Fi
     form, pairs = compiled.form, regularized_terms(compiled)
     if not pairs:
         raise ProblemError("The problem has no graph to plot.")
-    middle = [*((form.window.lo + form.window.hi) / 2 if form.window else ())]
-    middle += [sum(form.span) / 2] if form.span else []
     fixed = dict.fromkeys([*form.variables.jets, *form.variables.normals], 1.0)
-    fixed |= dict(zip(form.variables.coordinates, middle, strict=True))
+    fixed |= dict(zip(form.variables.coordinates, np.mean(form.ranges, 1), strict=True))
+    fixed |= dict(zip(form.variables.fitted.values(), form.variables.guesses, strict=True))
     figure = Figure((5, 3.4 * len(pairs)), layout="constrained")
     for plot, (term, f_k) in zip(
         figure.subplots(len(pairs), squeeze=False).flat, pairs, strict=True
