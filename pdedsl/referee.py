@@ -20,10 +20,14 @@ from pdedsl.language.parameters import Span
 from pdedsl.language.problem import Problem
 from pdedsl.scaling.places import Batch
 
-SHARE = 0.15  # of the seconds
 WORK = 12_000  # about as many milliseconds
 MARGIN = 4  # the grid aims this many times below the tolerance
 FAR = 0.02  # a steady network this far from the grid may have found another solution
+
+
+def share(seconds: float) -> float:
+    """The part of a budget that a referee may take. Of a short one it needs more."""
+    return max(0.15 * seconds, min(0.3 * seconds, 1.0))
 
 
 class Member(Field):
@@ -117,22 +121,23 @@ class Referee:
         members = [
             [lo + s * (hi - lo) for lo, hi in family] for s in (0.5, 0, 1)[: 3 if family else 1]
         ]
-        seconds = min(SHARE * budget.seconds, budget.seconds_left + budget.reserve - 0.2) / len(
+        seconds = min(share(budget.seconds), budget.seconds_left + budget.reserve - 0.2) / len(
             members
         )
         work = min(WORK, 500 + 10 * budget.limit) / len(members) / found.tries
         for values in members:
             try:
                 grid, level = self._solve(field, values, Budget(seconds, None), work)
-            except ProblemError as error:
-                found.obstacle = str(error).splitlines()[0]
+            except ProblemError as refusal:
+                found.obstacle = str(refusal).splitlines()[0]
                 continue
-            if level is None or level.estimate == inf:
+            if level is None or level.change == inf:
                 found.obstacle = "The budget left the grid engine too little time."
                 continue
+            error = level.estimate if level.estimate < inf else level.change
             columns = grid.points.new_tensor(values).expand(len(grid.points), -1)
             points = torch.cat([grid.points[:, :axis], columns, grid.points[:, axis:]], 1)
-            found.references.append(Reference(points, level.values, grid.floors, level.estimate))
+            found.references.append(Reference(points, level.values, grid.floors, error))
             if level.estimate <= self.tol / 2 and not (values or field.fitted):
                 found.guide = guide_from(self.compiled, level.table)
 

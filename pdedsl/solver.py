@@ -19,7 +19,7 @@ from pdedsl.pinn.plan import Plan
 from pdedsl.pinn.settings import Settings
 from pdedsl.pinn.trainer import State, Trainer
 from pdedsl.progress import watching
-from pdedsl.referee import SHARE, Findings, Referee
+from pdedsl.referee import Findings, Referee, share
 from pdedsl.report import Branch, Method, Report, Watcher
 from pdedsl.request import Request
 from pdedsl.results.run import Run
@@ -134,7 +134,7 @@ def _train(
         plan, budget, State(np.random.default_rng(run.asked.seed)), Findings()
     )
     referee = Referee(problem, plan.compiled, run.asked.tol, budget, findings, not plan.earlier)
-    budget.reserve = 0.3 + (SHARE * min(budget.seconds, 100) if not state.stage else 0)
+    budget.reserve = 0.3 + (share(min(budget.seconds, 100)) if not state.stage else 0)
     field, report = Trainer(plan, state, budget, run.asked.tol, referee, watcher, run.keep).train()
     basis = f"The estimate rests on the residual alone. {findings.obstacle}".strip()
     if check := referee.check(field):

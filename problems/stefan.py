@@ -19,5 +19,5 @@ problem = Problem(
     time=(t, 0.05, 0.5),
     initial={e: sp.Piecewise((water + 1, eta < lam), (ice, True))},
     boundary=[On(slab.face(x, 0), sp.Eq(u, 1)), On(slab.face(x, 2), sp.Eq(u, ice))],
-    tol=5e-3,
+    tol=2e-3,
 )

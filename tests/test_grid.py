@@ -106,6 +106,13 @@ def test_a_cusp_leaves_rest_on_the_maximal_branch():
     assert ends == pytest.approx([1, 0], abs=2e-3)
 
 
+def test_a_named_selection_slides():
+    q, d = sp.Function("q")(t), sp.Function("d")(t)
+    equations = sp.Eq(q.diff(t), 2 - 3 * d), Inclusion(d, Sgn(q))
+    solution = solve(Problem(*equations, time=(t, 0, 2), initial={q: 1}), 1e-2, method="grid")
+    assert solution.evaluate(d, t=[0.5, 1.5]) == pytest.approx([1, 2 / 3], rel=1e-3)
+
+
 def test_data_that_jump():
     problem = evolving(
         w.diff(x, 2),

@@ -46,12 +46,13 @@ class NoSolutionError(ProblemError):
 
 @dataclass(frozen=True)
 class Level:
-    """A solution, its values at the sample points, and its estimated relative error."""
+    """A solution, its values at the sample points, its estimated error and its last change."""
 
     index: int
     table: Table
     values: Array
     estimate: float
+    change: float
 
 
 class Grid:
@@ -110,7 +111,11 @@ class Grid:
             self.newton.must_finish = False
             values = outputs(self.compiled, table, self.points)
             changes += [distance(last.values, values, self.floors)] if last else []
-            yield (last := Level(index, table, values, self._estimate(changes)))
+            yield (
+                last := Level(
+                    index, table, values, self._estimate(changes), changes[-1] if changes else inf
+                )
+            )
             if len(changes) > 4 and min(changes[-3:]) > changes[-4]:
                 break
         if not last and failures:

@@ -15,7 +15,7 @@ from pdedsl.language.geometry import Array
 FIRST_STEP = 1e-3  # of the longest: data that are rough, or miss their conditions, settle first
 SHORTEST_STEP = 1e-9
 TURNS = 6.0  # radians that a solution may turn through before its steps get shorter
-REDUCTION = (1e-2, 1e-2, 0.1, 0.1)  # of the predicted state's residual, by dimension
+REDUCTION = (1e-6, 1e-2, 0.1, 0.1)  # of the predicted state's residual, by dimension
 ITERATIONS = 20
 MOST_VALUES = 2**27
 LARGE = 20_000  # from so many unknowns on, frames are kept in single precision
@@ -43,6 +43,7 @@ def march(
     order = 2 if system.mesh.lines else 4  # beyond 2, waves on a mesh are unstable
     data, given = initial_states(system, initial, start)
     frames, times, states = [_Frame(start, data)], [start], [data[0]]
+    moving = np.array(system.layout.form.time_orders) > 0  # the others may jump
     levels = (system.units.levels / system.units.sizes)[:, None]
     dt, scale = FIRST_STEP * longest, np.full(system.unknowns, 0.1)
     while (now := frames[-1].time) < end:
@@ -56,7 +57,8 @@ def march(
             continue
         values = frame.states[0].reshape(system.unknowns, -1)
         scale = np.maximum(scale, list(map(rms, values - levels)))
-        miss = max(map(rms, (values - guess.reshape(values.shape)) / scale[:, None]))
+        misses = (values - guess.reshape(values.shape)) / scale[:, None]
+        miss = max(map(rms, misses[moving] if moving.any() else misses))
         excess = miss * (steps / TURNS) ** (order + 1) if len(trusted) > order else 0.0
         growth = 0.85 / (excess + 1e-12) ** (1 / (order + 1))
         dt = min(longest, (time - now) * np.clip(growth, 0.2, 1 + 2 / order))

@@ -85,7 +85,9 @@ def _integrate(
         )
     enthalpy, temperature = (v.unknowns[v.jets[j].unknown] for j in pair)
     t, rate = v.declared[-1], weights[rates[0]]
-    w, p = (sp.Function(f"∫{name}")(*v.declared) for name in (temperature.name, "source"))
+    w, p = (
+        v.widened(sp.Function(f"∫{name}")(*v.declared)) for name in (temperature.name, "source")
+    )
 
     def declared(expr: sp.Expr, renamed: Mapping[sp.Expr, sp.Expr]) -> sp.Expr:
         names = dict(zip(v.coordinates, v.declared, strict=True))

@@ -64,7 +64,11 @@ class Variables:
         self._parameters = set(parameters)
         self.dimension, self.evolves = len(space), time is not None
         self.unknowns, self.known = tuple(map(self.widened, unknowns)), dict(known)
-        self.coordinates = tuple(sp.Dummy(x.name, real=True) for x in self.declared)
+        # A jump whose height is known to be positive needs no ramp.
+        signs = {p: {"positive": True} for p, span in spans.items() if span.lo > 0}
+        self.coordinates = tuple(
+            sp.Dummy(x.name, real=True, **signs.get(x, {})) for x in self.declared
+        )
         self.normals = tuple(sp.Dummy(f"n_{x.name}", real=True) for x in space)
         self.jets: dict[sp.Symbol, Jet] = {}
         self._symbols: dict[Jet, sp.Symbol] = {}
