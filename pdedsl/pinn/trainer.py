@@ -192,9 +192,9 @@ class Trainer:
             raise max(map(NotFiniteError, objectives), key=lambda error: bool(error.culprit))
         reserve = 0.2 + 3 * (self.budget.elapsed - began)
         estimate = self.judge.estimate(new, change.estimate)
-        if not state.stage and (bound := self.judge.bound(new)) > self.tol:
-            # The change from an untrained network proves too little to stop on.
-            estimate = max(estimate, min(bound, 2 * self.tol))
+        if not state.stage:  # the change from an untrained network proves little
+            bound = self.judge.bound(new)
+            estimate = max(estimate, bound / 4 if bound <= self.tol else min(bound, 2 * self.tol))
         self.budget.reserve = reserve
         # An earlier stage is kept only if an independent check shows that it was better.
         if not state.best or estimate <= self.judge.bound(self._field(state.best)):
