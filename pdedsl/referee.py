@@ -121,19 +121,18 @@ class Referee:
         members = [
             [lo + s * (hi - lo) for lo, hi in family] for s in (0.5, 0, 1)[: 3 if family else 1]
         ]
-        seconds = min(share(budget.seconds), budget.seconds_left + budget.reserve - 0.2) / len(
-            members
-        )
+        left = budget.seconds_left + budget.reserve - 0.2
+        seconds = min(share(budget.seconds), left) / len(members)
         work = min(WORK, 500 + 10 * budget.limit) / len(members) / found.tries
         for values in members:
             try:
                 grid, level = self._solve(field, values, Budget(seconds, None), work)
             except ProblemError as refusal:
-                found.obstacle = str(refusal).splitlines()[0]
-                continue
+                found.references, found.obstacle = [], str(refusal).splitlines()[0]
+                return
             if level is None or level.change == inf:
-                found.obstacle = "The budget left the grid engine too little time."
-                continue
+                found.references, found.obstacle = [], "The grid engine had too little time."
+                return
             error = level.estimate if level.estimate < inf else level.change
             columns = grid.points.new_tensor(values).expand(len(grid.points), -1)
             points = torch.cat([grid.points[:, :axis], columns, grid.points[:, axis:]], 1)

@@ -23,9 +23,8 @@ class Steady:
     sharpness: Sharpness
 
     def linearize(self, state: Array, steep: bool = True) -> Linear:
-        return self.system.at(STEADY, self.system.knobs(state, STEADY, self.sharpness))(
-            state, steep
-        )
+        knobs = self.system.knobs(state, STEADY, self.sharpness)
+        return self.system.at(STEADY, knobs)(state, steep)
 
     @property
     def patience(self) -> int:
@@ -69,8 +68,8 @@ class Steady:
                 return None
             state, before, sharpness = found, state, replace(self.sharpness, frozen=True)
             if before is not self.constant and rms(state - before) < 1e-5 * max(rms(state), 1):
-                break
-        return state if (polished := self.near(state, 20)) is None else polished
+                return state if (polished := self.near(state, 20)) is None else polished
+        return self.near(state)
 
     def _held(self, state: Array, sharpness: Sharpness) -> Array | None:
         held = self.system.at(STEADY, self.system.knobs(state, STEADY, sharpness))

@@ -66,14 +66,9 @@ class Settling(Leg):
 
     def advance(self, budget: Budget) -> None:
         progress, memories = ROUGH if self.objective.emphasis else SMOOTH
-        before, memory, patience = (
-            self.objective.network.vector(),
-            memories[self.phase],
-            PATIENCE[self.phase],
-        )
-        self.loss = self.optimizer.step(
-            self.objective, memory if self.step and self.held_out else 0
-        )
+        before, patience = self.objective.network.vector(), PATIENCE[self.phase]
+        memory = memories[self.phase] if self.step and self.held_out else 0
+        self.loss = self.optimizer.step(self.objective, memory)
         self.step += 1
         self.done = self.step >= self.steps
         if not isfinite(self.loss):
@@ -116,9 +111,7 @@ class Cycle(Leg):
         elif checking:
             self._go_back()
         took = budget.elapsed - began
-        hurried = (1 - self.progress) * took / max(self.share * budget.seconds_left, took, 1e-9)
-        self.share = max(
-            1 - (1 - self.share) * (1 + took / max(budget.seconds_left, took, 1e-9)), 1e-9
-        )
-        self.progress += max(1 / self.steps, hurried)
+        spent = took / max(budget.seconds_left, took, 1e-9)  # of all the seconds that are left
+        self.progress += max(1 / self.steps, (1 - self.progress) * min(spent / self.share, 1))
+        self.share = max(1 - (1 - self.share) * (1 + spent), 1e-9)
         self.done = self.progress > 1 - 1e-9

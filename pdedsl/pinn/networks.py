@@ -146,7 +146,12 @@ class _Dense(Network):
         self.layers = Layers(sizes, shape.activations)
 
     def randomize(self, rng: torch.Generator) -> None:
-        self.layers.randomize(self.blueprint.features.waves, 0.01, rng)
+        shape = self.blueprint.shape
+        if isinstance(shape, MLP) and shape.scaled:
+            return self.layers.randomize(self.blueprint.features.waves, 0.01, rng)
+        for weight in self.layers.weights:  # as torch.nn.Linear does, like most papers
+            draw = 2 * torch.rand(weight.shape, generator=rng) - 1
+            weight.data.copy_(draw / (weight.shape[1] - 1) ** 0.5)
 
     def _at(self, coordinates: Sequence[Tensor], channels: Sequence[Channel]) -> Jets:
         plan = JetPlan.of(tuple(channel.operator for channel in channels), len(coordinates))

@@ -64,13 +64,13 @@ def solve_all(
     )
 
 
-def _add(found: list[Solution], new: Solution) -> bool:
-    errors = (min(old.error_estimate + new.error_estimate, 0.1) + new.report.tol for old in found)
-    fresh = all(
-        Difference(old, new).distance > 2 * error for old, error in zip(found, errors, strict=True)
-    )
-    found += [new] * fresh
-    return fresh
+def _add(found: list[Solution], new: Solution) -> None:
+    def is_apart(old: Solution) -> bool:
+        error = min(old.error_estimate + new.error_estimate, 0.1) + new.report.tol
+        return Difference(old, new).distance > 2 * error
+
+    if all(map(is_apart, found)):
+        found.append(new)
 
 
 def _steady(problem: Problem, asked: Request, budget: Budget, found: list[Solution]) -> None:
@@ -95,7 +95,7 @@ def _steady(problem: Problem, asked: Request, budget: Budget, found: list[Soluti
 def _delayed(problem: Problem, tol: float, budget: Budget, found: list[Solution]) -> None:
     """Follow one extreme branch for a while, and then the other. Each such path is a solution."""
     assert problem.form.span is not None
-    (start, end) = problem.form.span
+    start, end = problem.form.span
     sizes = [np.abs(outputs(s.compiled, s.field, sample_points(s.compiled))).mean() for s in found]
     lively = compile_problem(problem, "lower" if sizes[0] >= sizes[1] else "upper")
     for share in DELAYS:
