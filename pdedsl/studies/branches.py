@@ -1,6 +1,7 @@
 """The maximal and the minimal solution, and what lies between them."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from numpy.typing import ArrayLike
 from pdedsl.compiler.compile import compile_problem
 from pdedsl.field import sample_points
 from pdedsl.language.comparison import why_no_comparison
-from pdedsl.language.geometry import Mask
+from pdedsl.language.geometry import Array, Mask
 from pdedsl.language.problem import Problem
 from pdedsl.results.solution import Solution
 from pdedsl.solver import solve
@@ -39,21 +40,27 @@ class Bracket(Difference):
         """Whether the solution is unique within the tolerance, or None if that is not known."""
         if self.first is self.second:
             return self.holds or None
-        errors = self.first.error_estimate + self.second.error_estimate
-        if self.distance > 2 * errors + self.first.report.tol:
+        if self.distance > 2 * self._errors + self.first.report.tol:
             return False
         return (self.holds and self.first.converged and self.second.converged) or None
 
     def differs(self, **coordinates: ArrayLike) -> Mask:
         """Where the two differ by clearly more than their errors."""
-        compiled = self.first.compiled
-        errors = self.first.error_estimate + self.second.error_estimate
-        points = dict(zip(compiled.coordinates, sample_points(compiled).numpy().T, strict=True))
+        points, errors = self._points, self._errors
         far = []
         for u in self.first.problem.unknowns:
             size = max(np.abs(s.evaluate(u, **points)).max() for s in (self.first, self.second))
             far.append(np.abs(self.evaluate(u, **coordinates)) > 3 * errors * size)
         return np.any(far, axis=0)
+
+    @property
+    def _errors(self) -> float:
+        return self.first.error_estimate + self.second.error_estimate
+
+    @cached_property
+    def _points(self) -> dict[str, Array]:
+        compiled = self.first.compiled
+        return dict(zip(compiled.coordinates, sample_points(compiled).numpy().T, strict=True))
 
     def __repr__(self) -> str:
         lines = [] if self.holds else [f"No bracket is claimed, because {self.obstacle}."]
@@ -67,8 +74,7 @@ class Bracket(Difference):
             None: "Uniqueness is not decided.",
         }
         lines.append(f"{verdicts[self.unique]} The two branches are {self.distance:.1e} apart.")
-        compiled = self.first.compiled
-        points = dict(zip(compiled.coordinates, sample_points(compiled).numpy().T, strict=True))
+        points = self._points
         if self.unique is False and (far := self.differs(**points)).any():
             box = ", ".join(
                 f"{x[far].min():.3g} < {name} < {x[far].max():.3g}" for name, x in points.items()
