@@ -129,3 +129,10 @@ def test_plots_use_the_problems_names(name):
 def test_help_loads_nothing_heavy():
     code = "import sys, pdedsl.cli; print({'torch', 'sympy', 'numpy'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_check_does_not_wait_for_torch():
+    code = "import sys, pdedsl.cli.problems as p; p.check(p.Path('paper')); print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert "pdedsl.compiler.emit" in loaded
+    assert "torch" not in loaded

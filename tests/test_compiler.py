@@ -8,7 +8,8 @@ import torch
 
 from pdedsl import MLP, Separable, compile_problem
 from pdedsl.compiler.autograd import autograd_jets
-from pdedsl.compiler.emit import RISKY, SMOOTH, Program
+from pdedsl.compiler.emit import Program
+from pdedsl.compiler.functions import RISKY, SMOOTH
 from pdedsl.compiler.operators import Channel, partial
 from pdedsl.pinn.features import Axis, Features, Sphere
 from pdedsl.pinn.networks import Blueprint, Network

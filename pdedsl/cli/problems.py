@@ -29,13 +29,12 @@ Seconds = Annotated[float | None, typer.Option(help="Stop after this time.")]
 
 @contextmanager
 def _opened(file: Path, overrides: list[str] | None) -> Iterator["Problem"]:
+    from pdedsl.compiler.compile import compile_problem
     from pdedsl.problem_file import blamed_on, locate, read_problem
 
     with refusals():
         problem, values = read_problem(file), assignments(overrides)
         problem = problem.with_parameters(values) if values else problem
-        from pdedsl.compiler.compile import compile_problem
-
         with blamed_on(locate(file)):
             compile_problem(problem)
         yield problem

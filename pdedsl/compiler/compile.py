@@ -1,14 +1,17 @@
-"""The compiler's driver, and the compiled problem that it hands to an engine."""
+"""The compiler's driver, and the compiled problem that it hands to an engine.
+
+torch loads only when a residual is called, so that checking a problem is quick.
+"""
+
+from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import sympy as sp
-import torch
-from torch import Tensor
 
-from pdedsl.compiler.autograd import autograd_jets
 from pdedsl.compiler.collapse import collapse, fitted_channels, plain_channels
 from pdedsl.compiler.emit import Program
 from pdedsl.compiler.operators import Channel
@@ -20,9 +23,12 @@ from pdedsl.regularization.envelope import Side
 from pdedsl.regularization.residuals import EXACT, Kind, regularize
 from pdedsl.regularization.split import split
 
-Model = Callable[[Tensor], Tensor]
-JetSource = Callable[[Tensor, Sequence[Channel]], list[Tensor]]
-Number = float | Tensor
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    Model = Callable[[Tensor], Tensor]
+    JetSource = Callable[[Tensor, Sequence[Channel]], list[Tensor]]
+    Number = float | Tensor
 
 
 @dataclass(frozen=True)
@@ -83,6 +89,10 @@ class Block:
 
         `k` is one value, or one for each of `uses`. A boundary block needs the outward `normals`.
         """
+        import torch
+
+        from pdedsl.compiler.autograd import autograd_jets
+
         inputs, unknowns, dimension = self._shape
         if points.ndim == 1 and inputs == 1:
             points = points[:, None]
@@ -128,6 +138,8 @@ class Readout:
 
     def __call__(self, jets: JetSource, points: Tensor) -> Tensor:
         """Shape (expressions, points)."""
+        import torch
+
         values = self.program(*points.unbind(1), *jets(points, self.channels))
         return torch.stack([value.expand(len(points)) for value in values])
 

@@ -1,67 +1,31 @@
 """Translate sympy expressions into a straight-line torch program."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import sympy as sp
-import torch
-from torch import Tensor
 
+from pdedsl.compiler.functions import RISKY, SMOOTH, Function, method, root, tangency, where
 from pdedsl.errors import UnsupportedError
 from pdedsl.language.printing import show
 from pdedsl.regularization.tangency import Tangency
 
+if TYPE_CHECKING:
+    import torch
+    from torch import Tensor
+
 SAFE = 0.5  # what a masked branch gets as input; every risky function but acosh is smooth there
-
-
-def _root(x: Tensor, power: float) -> Tensor:
-    """x**power with slope 0 at 0, where the true slope is infinite."""
-    zero = x == 0
-    return x.masked_fill(zero, 1.0).pow(power).masked_fill(zero, 0.0)
-
-
-def _tangency(*args: Any) -> Tensor:
-    *tensors, piece = args
-    values = Tangency.values(piece, *(x.detach().cpu().double().numpy() for x in tensors))
-    return tensors[3].new_tensor(values)
-
-
-SMOOTH: dict[type, Callable[..., Tensor]] = {
-    sp.Add: torch.add, sp.Mul: torch.mul, sp.Min: torch.minimum, sp.Max: torch.maximum,
-    sp.Abs: torch.abs, sp.sign: torch.sign, sp.floor: torch.floor, sp.ceiling: torch.ceil,
-    sp.Mod: torch.remainder, sp.frac: lambda x: x - x.floor(),
-    sp.Heaviside: lambda x, middle: (x > 0) + middle * (x == 0),
-    sp.sin: torch.sin, sp.cos: torch.cos, sp.atan: torch.atan, sp.tanh: torch.tanh,
-    sp.asinh: torch.asinh, sp.erf: torch.erf, sp.erfc: torch.erfc,
-    sp.sinc: lambda x: torch.sinc(x / torch.pi),
-    sp.sech: lambda x: 2 * torch.exp(-torch.logaddexp(x, -x)),
-    sp.Lt: torch.lt, sp.Le: torch.le, sp.Gt: torch.gt, sp.Ge: torch.ge,
-    sp.Eq: torch.eq, sp.Ne: torch.ne,
-    sp.And: torch.logical_and, sp.Or: torch.logical_or, sp.Xor: torch.logical_xor,
-    sp.Not: torch.logical_not, sp.ITE: torch.where,
-}  # fmt: skip
-
-# These can be infinite or undefined, and then poison the gradient of a branch that is not taken.
-RISKY: dict[type, Callable[..., Tensor]] = {
-    sp.Pow: torch.pow, sp.exp: torch.exp, sp.log: torch.log, sp.tan: torch.tan,
-    sp.asin: torch.asin, sp.acos: torch.acos, sp.atan2: torch.atan2,
-    sp.sinh: torch.sinh, sp.cosh: torch.cosh, sp.acosh: torch.acosh, sp.atanh: torch.atanh,
-    sp.cot: lambda x: 1 / x.tan(), sp.sec: lambda x: 1 / x.cos(), sp.csc: lambda x: 1 / x.sin(),
-    sp.coth: lambda x: 1 / x.tanh(), sp.csch: lambda x: 1 / x.sinh(),
-    sp.acot: lambda x: torch.atan(1 / x), sp.loggamma: torch.lgamma,
-    sp.gamma: lambda x: x.lgamma().exp() * torch.where((x < 0) & (x.floor() % 2 == 1), -1, 1),
-    sp.erfinv: torch.erfinv,
-}  # fmt: skip
-
 VARIADIC = (sp.Add, sp.Mul, sp.Min, sp.Max, sp.And, sp.Or, sp.Xor)
 
 
 @dataclass(frozen=True)
 class _Step:
     name: str
-    function: Callable[..., Tensor]
+    function: Function
     operands: tuple[int, ...]
     literals: tuple[Any, ...]
     source: sp.Basic | None
@@ -138,14 +102,14 @@ class Program:
                 continue
             key = (len(values), like.dtype, like.device)
             if key not in self._constants:
-                self._constants[key] = torch.full((), step.literals[0], dtype=key[1], device=key[2])
+                self._constants[key] = step.function(like, (), *step.literals)
             values.append(self._constants[key])
         return values
 
     def _add(
         self,
         name: str,
-        function: Callable[..., Tensor],
+        function: Function,
         operands: Sequence[int],
         *literals: Any,
         source: sp.Basic | None = None,
@@ -157,7 +121,7 @@ class Program:
         return self._slots[key]
 
     def _constant(self, value: float) -> int:
-        return self._add("constant", torch.full, (), value)
+        return self._add("constant", method("new_full"), (), value)
 
     def _emit(self, expr: sp.Basic, mask: int | None) -> int:
         """The slot of `expr`, which needs to be right only where `mask` holds."""
@@ -171,12 +135,12 @@ class Program:
         if isinstance(expr, sp.Expr) and expr.is_number and (value := expr.n(17)).is_Number:
             return self._constant(float(value))
         if expr in (sp.true, sp.false):
-            return self._add("bool", Tensor.bool, [self._constant(float(bool(expr)))])
+            return self._add("bool", method("bool"), [self._constant(float(bool(expr)))])
         if isinstance(expr, sp.Piecewise):
             return self._cases(list(expr.args), mask)
         if isinstance(expr, Tangency):
             operands = [self._emit(arg, mask) for arg in expr.args[1:]]
-            return self._add(name, _tangency, operands, expr.args[0])
+            return self._add(name, tangency, operands, expr.args[0])
         if kind not in SMOOTH and kind not in RISKY:
             raise UnsupportedError(
                 f"{kind.__name__} in {show(expr)} cannot be compiled.",
@@ -185,7 +149,7 @@ class Program:
         args, literals, function = list(expr.args), [], SMOOTH.get(kind) or RISKY[kind]
         if isinstance(expr, sp.Pow) and expr.exp.is_number:
             args, literals = [expr.base], [float(expr.exp)]
-            name, function = ("root", _root) if 0 < expr.exp < 1 else (name, function)
+            name, function = ("root", root) if 0 < expr.exp < 1 else (name, function)
         if isinstance(expr, sp.Add | sp.Mul):  # small operands first: on a grid they stay small
             args.sort(key=lambda arg: (len(arg.free_symbols), sp.default_sort_key(arg)))
         elif isinstance(expr, VARIADIC):
@@ -193,7 +157,7 @@ class Program:
         operands = [self._emit(arg, mask) for arg in args]
         if mask is not None and _fails(expr):
             safe = self._constant(2.0 if kind is sp.acosh else SAFE)
-            operands = [self._add("where", torch.where, [mask, slot, safe]) for slot in operands]
+            operands = [self._add("where", where, [mask, slot, safe]) for slot in operands]
         while isinstance(expr, VARIADIC) and len(operands) > 2:
             operands[:2] = [self._add(name, function, operands[:2])]
         return self._add(name, function, operands, *literals, source=expr)
@@ -201,7 +165,7 @@ class Program:
     def _cases(self, pieces: list[Any], mask: int | None) -> int:
         def within(condition: int) -> int:
             both = [condition] if mask is None else [mask, condition]
-            return condition if mask is None else self._add("and", torch.logical_and, both)
+            return condition if mask is None else self._add("and", SMOOTH[sp.And], both)
 
         chosen, result = [], None
         for value, condition in pieces:
@@ -211,12 +175,12 @@ class Program:
             holds = self._emit(condition, mask)
             chosen.append((holds, self._emit(value, within(holds) if _is_risky(value) else None)))
             if any(_is_risky(piece) for piece in pieces[len(chosen) :]):
-                mask = within(self._add("not", torch.logical_not, [holds]))
+                mask = within(self._add("not", SMOOTH[sp.Not], [holds]))
         gap = result is None
         result = self._constant(float("nan")) if result is None else result
         source = sp.Piecewise(*pieces) if gap else None
         for holds, slot in reversed(chosen):
-            result = self._add("where", torch.where, [holds, slot, result], source=source)
+            result = self._add("where", where, [holds, slot, result], source=source)
         return result
 
 

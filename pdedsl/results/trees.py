@@ -7,7 +7,7 @@ from sympy.core.function import AppliedUndef
 from sympy.functions.elementary.piecewise import ExprCondPair
 
 from pdedsl import limits
-from pdedsl.compiler.emit import RISKY, SMOOTH
+from pdedsl.compiler.functions import RISKY, SMOOTH
 from pdedsl.errors import UnsupportedError
 from pdedsl.language.operators import dn
 
