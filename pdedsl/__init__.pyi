@@ -16,6 +16,7 @@ from .pinn.settings import (
     Schedule,
     Separable,
     Settings,
+    Tucker,
 )
 from .problem_file import read_problem
 from .regularization.envelope import pasch_hausdorff
@@ -51,6 +52,7 @@ __all__ = [
     "Space",
     "Span",
     "StorageError",
+    "Tucker",
     "UnsupportedError",
     "bracket",
     "compile_problem",

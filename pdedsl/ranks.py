@@ -28,6 +28,14 @@ def total(x: Tensor) -> Tensor:
     return x
 
 
+def totals(xs: list[Tensor]) -> list[Tensor]:
+    """The same for several tensors, in one exchange."""
+    if count() == 1:
+        return xs
+    parts = total(torch.cat([x.flatten() for x in xs])).split([x.numel() for x in xs])
+    return [part.view(x.shape) for part, x in zip(parts, xs, strict=True)]
+
+
 def first(value: float) -> float:
     """What the first rank has. Clocks differ, and all ranks must take the same decisions."""
     return (

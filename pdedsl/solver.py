@@ -10,6 +10,7 @@ import torch
 from pdedsl import ranks
 from pdedsl.budget import Budget
 from pdedsl.compiler.compile import CompiledProblem, compile_problem
+from pdedsl.devices import choose_device, full_precision
 from pdedsl.errors import ProblemError
 from pdedsl.field import Field, distance, outputs
 from pdedsl.grid.engine import Grid
@@ -64,14 +65,20 @@ def solve(
     budget = Budget(asked.seconds, asked.steps)
     quiet = nullcontext(progress if callable(progress) else None)
     shown = watching() if progress is True and not ranks.rank() else quiet
-    with torch.inference_mode(False), torch.enable_grad(), shown as watcher:
+    chosen_device = choose_device(device if method == "pinn" else "cpu")
+    with (
+        torch.inference_mode(False),
+        torch.enable_grad(),
+        full_precision(chosen_device),
+        shown as watcher,
+    ):
         compiled = compile_for(problem, branch)
         earlier = None if start is None else _field_of(start, compiled)
         engine: Grid | Plan
         if method == "grid":
             engine = Grid(compiled, budget, k=_plain_k(asked.settings))
         else:
-            engine = Plan(compiled, asked.settings, choose_device(device), earlier)
+            engine = Plan(compiled, asked.settings, chosen_device, earlier)
         run = Run(None if out is None else Path(out), problem, asked, resume, overwrite)
         if finished := run.finished():
             return finished
@@ -104,16 +111,6 @@ def _on_grid(
 
 def compile_for(problem: Problem, branch: Branch) -> CompiledProblem:
     return compile_problem(problem, "lower" if branch == "maximal" else "upper")
-
-
-def choose_device(name: str | torch.device) -> torch.device:
-    count = torch.cuda.device_count()
-    if name == "auto":
-        return torch.device(f"cuda:{ranks.rank() % count}" if count else "cpu")
-    present = ["cpu", *(f"cuda:{n}" for n in range(count))]
-    if str(name) not in present and not (str(name) == "cuda" and count):
-        raise ProblemError(f"There is no device {name!r}.", f"Choose auto or one of {present}.")
-    return torch.device(name)
 
 
 def _field_of(start: Solution, compiled: CompiledProblem) -> Field:

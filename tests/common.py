@@ -43,3 +43,19 @@ def evolving(rate, start=0, end=1, **rest):
 
 def relative(values, truth):
     return np.linalg.norm(values - truth) / np.linalg.norm(truth)
+
+
+def _wavy():
+    """The heat equation on a square, with fine detail in both directions."""
+    v, start = sp.Function("v")(x, y, t), sp.sin(3 * sp.pi * x) * sp.sin(3 * sp.pi * y)
+    square = Box((x, -1, 1), (y, -1, 1))
+    return Problem(
+        sp.Eq(v.diff(t), 0.01 * (v.diff(x, 2) + v.diff(y, 2))),
+        domain=square,
+        time=(t, 0, 0.5),
+        initial={v: start},
+        boundary=[On(square.boundary, sp.Eq(v, 0))],
+    )
+
+
+WAVY = _wavy()

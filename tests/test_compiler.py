@@ -6,13 +6,14 @@ import pytest
 import sympy as sp
 import torch
 
-from pdedsl import MLP, Separable, compile_problem
+from pdedsl import MLP, Separable, Tucker, compile_problem
 from pdedsl.compiler.autograd import autograd_jets
 from pdedsl.compiler.emit import Program
 from pdedsl.compiler.functions import RISKY, SMOOTH
 from pdedsl.compiler.operators import Channel, partial
+from pdedsl.pinn import products
 from pdedsl.pinn.features import Axis, Features, Sphere
-from pdedsl.pinn.networks import Blueprint, Network
+from pdedsl.pinn.networks import Blueprint, Network, rebuild
 from tests.common import H, N, Sgn, shipped, steady, u, x, y
 
 UNARY = [f for f in (*SMOOTH, *RISKY) if issubclass(f, sp.Function) and 1 in f.nargs]
@@ -101,7 +102,7 @@ def test_smooth_terms_are_left_alone():
 @pytest.mark.parametrize(
     "shape",
     [MLP(hidden=(5, 4), activation=name) for name in ("tanh", "sin", "silu")]
-    + [Separable(hidden=(5,), rank=3)],
+    + [Separable(hidden=(5,), rank=3), Tucker(hidden=(5,), ranks=(4, 3, 2))],
 )
 def test_jets_match_autograd(shape):
     axes = (Axis(lo=-1, hi=2, periodic=True), Axis(lo=0, hi=1), Axis(lo=0, hi=3, onset=0.1))
@@ -123,6 +124,45 @@ def test_jets_match_autograd(shape):
     torch.testing.assert_close(
         *(torch.autograd.grad(torch.cat(x).square().sum(), weights) for x in (jets, wanted))
     )
+
+
+@pytest.mark.parametrize(
+    "shapes",
+    [
+        (MLP(hidden=(3, 4)), MLP(hidden=(5, 6))),
+        (Tucker(hidden=(3, 3), ranks=(2, 3, 2)), Tucker(hidden=(4, 5), ranks=(4, 3, 5))),
+    ],
+)
+def test_a_grown_network_is_the_same_function(shapes):
+    features, rng = Features(axes=(Axis(lo=0, hi=1),) * 3), torch.Generator().manual_seed(0)
+    small, large = (
+        Blueprint(shape=shape, features=features, offsets=(1, 2), amplitudes=sizes, guesses=(2,))
+        for shape, sizes in zip(shapes, [(3, 4), (1, 7)], strict=True)
+    )
+    network = Network.of(small).double()
+    network.assign(torch.randn(len(network.vector()), generator=rng))
+    points = list(torch.rand(3, 9, generator=rng, dtype=torch.float64))
+    channels = [Channel(n, partial((0, 0, 0))) for n in range(3)]
+    torch.testing.assert_close(
+        rebuild(network, large, rng).jets(points, channels), network.jets(points, channels)
+    )
+
+
+@pytest.mark.parametrize("shape", [Separable(rank=3), Tucker(ranks=(4, 3, 2))])
+def test_products_on_a_grid_equal_those_at_its_points(shape, monkeypatch):
+    monkeypatch.setattr(products, "CACHE", 100)
+    features = Features(axes=(Axis(lo=0, hi=1),) * 3)
+    blueprint = Blueprint(shape=shape, features=features, offsets=(1, 2), amplitudes=(3, 4))
+    network = Network.of(blueprint).double()
+    network.randomize(torch.Generator().manual_seed(0))
+    heat = (((0, 0, 1), 1.0), ((2, 0, 0), -0.3), ((0, 2, 0), -0.7))
+    channels = [Channel(1, heat), Channel(0, partial((1, 1, 0))), Channel(1, partial((0, 0, 0)))]
+    axes = [torch.rand(size).double() for size in [(5, 1, 1), (1, 6, 1), (1, 1, 2)]]
+    points = [x.flatten() for x in torch.broadcast_tensors(*axes)]
+    torch.testing.assert_close(
+        [jet.flatten() for jet in network.jets(axes, channels)], network.jets(points, channels)
+    )
+    assert network.jets([x[:0] for x in points], channels)[0].shape == (0,)
 
 
 def test_no_global_state_is_touched():

@@ -23,7 +23,7 @@ from pdedsl import (
 )
 from pdedsl.results import run
 from pdedsl.results.problems import problem_from_json, problem_to_json
-from tests.common import ROOT, SHIPPED, H, shipped, solved, steady, u, w, x
+from tests.common import ROOT, SHIPPED, WAVY, H, shipped, solved, steady, u, w, x
 
 X = np.linspace(-1, 1, 11)
 a, b = sp.symbols("a b")
@@ -57,6 +57,30 @@ def test_format_1_opens(method):
     assert solution.evaluate(u, x=0.9) == pytest.approx(0.08, rel=2e-3)
 
 
+@pytest.mark.parametrize("name", ["format-1-separable", "format-2-tucker"])
+def test_stored_products_open(name):
+    solution = load(ROOT / "tests" / "fixtures" / name)
+    assert solution.evaluate(w, x=-0.5, t=0.5) == pytest.approx(np.e - 2, rel=5e-3)
+
+
+@pytest.mark.parametrize(
+    ("name", "problem", "stopped", "settings"),
+    [
+        ("lm", "dead_core", 29, {"network": {"kind": "mlp", "hidden": (6, 6)}}),
+        ("soap", "oxygen_wave", 149, {
+            "network": Separable(hidden=(8,), rank=4), "optimizer": SOAP(),
+            "sampler": {"points": 400},
+        }),
+    ],
+)  # fmt: skip
+def test_a_checkpoint_in_format_1_resumes(name, problem, stopped, settings, tmp_path):
+    shutil.copytree(ROOT / "tests" / "fixtures" / f"checkpoint-1-{name}", tmp_path / "run")
+    seen, options = [], {"out": tmp_path / "run", "resume": True, "settings": Settings(**settings)}
+    solution = solve(shipped(problem), 1e-6, steps=stopped + 250, progress=seen.append, **options)
+    assert seen[0].step == stopped + 1
+    assert solution.error_estimate < 0.02
+
+
 def rewrite(path, old, new):
     path.write_text(path.read_text().replace(old, new))
 
@@ -66,7 +90,7 @@ def rewrite(path, old, new):
     [
         (lambda folder: os.truncate(folder / "solution.json", 100), "damaged"),
         (lambda folder: os.truncate(next(folder.glob("weights*")), 100), "truncated"),
-        (lambda folder: rewrite(folder / "solution.json", '"format":1', '"format":2'), "Upgrade"),
+        (lambda folder: rewrite(folder / "solution.json", '"format":2', '"format":3'), "Upgrade"),
         (lambda folder: rewrite(folder / "solution.json", '"Mul"', '"sympify"'), "damaged"),
         (shutil.rmtree, "Cannot read"),
     ],
@@ -112,6 +136,7 @@ SEPARABLE = Settings(
     [
         (shipped("oxygen_wave"), Settings(windows=2, schedule={"steps": 8}), (3, 41, 70, 88, 97)),
         (shipped("oxygen_wave"), SEPARABLE, (2, 33, 42)),
+        (WAVY, Settings(sampler=Sampler(points=500), schedule={"steps": 40}), (39, 42, 85)),
         (shipped("sqrt_dead_core"), Settings(), (57, 108)),
         (
             FITTED,

@@ -20,6 +20,7 @@ from pdedsl import (
     Separable,
     Settings,
     Span,
+    Tucker,
     dn,
     k_study,
     presets,
@@ -27,7 +28,7 @@ from pdedsl import (
 )  # fmt: skip
 from pdedsl.pinn.sampling import Scattered
 from pdedsl.scaling.places import Place
-from tests.common import H, evolving, line, relative, shipped, solved, steady, t, u, w, x
+from tests.common import WAVY, H, evolving, line, relative, shipped, solved, steady, t, u, w, x
 
 X = np.linspace(-1, 1, 401)
 q, nu = sp.Function("q")(t), sp.Symbol("nu", real=True)
@@ -134,9 +135,8 @@ def test_draws_differ():
         "interior", shipped("dead_core").form.geometry, (), None, torch.zeros(()).double()
     )
     sampler = Scattered(place, True, None, np.random.default_rng(0))
-    first, second = (
-        sampler.draw(50, lambda b: b.coordinates[0] ** 2).coordinates[0] for _ in range(2)
-    )
+    sampler.survey(50, lambda b: b.coordinates[0] ** 2)
+    first, second = (sampler.draw(50).coordinates[0] for _ in range(2))
     assert len(np.intersect1d(first, second)) < 25
 
 
@@ -159,6 +159,21 @@ def test_each_optimizer_learns_and_repeats_itself(settings):
     assert errors[0] == errors[1] != errors[2]
     assert errors[0] < 0.3
     assert len({weight.dtype for weight in runs[0].field.parameters()}) == 1
+
+
+def test_fine_detail_gets_a_tucker_network_that_grows():
+    solution = solve(WAVY, 1e-6, steps=300, settings=Settings(schedule={"steps": 150}))
+    assert solution.field.windows[0].blueprint.shape.ranks == (64, 64, 16)
+    exact = np.exp(-0.01 * 2 * (3 * np.pi) ** 2 * 0.5)
+    assert solution.evaluate(WAVY.unknowns[0], x=0.5, y=0.5, t=0.5) == pytest.approx(exact, 0.03)
+
+
+@pytest.mark.parametrize(
+    ("ranks", "message"), [((4, 4), "one for each of x, y, t"), ((999,) * 3, "past the limit")]
+)
+def test_bad_ranks_are_refused(ranks, message):
+    with pytest.raises(ProblemError, match=message):
+        solve(WAVY, settings=Settings(network=Tucker(ranks=ranks)))
 
 
 @pytest.mark.parametrize("fresh", [False, True])

@@ -73,12 +73,13 @@ def explain(
 ) -> None:
     """Show the inclusion, its regularization f_k, the residuals and the chosen defaults."""
     with _opened(file, overrides) as problem:
+        from pdedsl.devices import choose_device
         from pdedsl.explain import joined, sections
         from pdedsl.pinn.plan import Plan
         from pdedsl.pinn.settings import Settings
-        from pdedsl.solver import choose_device, compile_for
+        from pdedsl.solver import compile_for
 
-        plan = Plan(compile_for(problem, branch), Settings(), choose_device("cpu"))
+        plan = Plan(compile_for(problem, branch), Settings(), choose_device("auto"))
         parts = {"Problem": str(problem), **sections(plan.compiled), "Defaults": str(plan)}
         typer.echo(joined(parts), nl=False)
         if plot:

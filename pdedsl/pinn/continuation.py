@@ -19,6 +19,7 @@ ONE_SIDED = (0.3, 1, *CROSSING)  # a steep start would not find the extreme solu
 ENVELOPES = (0.25, 1, 4, 16, 32, 64, 128, 256, 512, 1024)
 CENTRE_FROM = 3  # the stage by which a steady problem has chosen its branch
 MARGIN = 0.5  # half-widths between a ramp and a state that rests beside it, lest noise set it off
+LEAN = 0.22  # with a push on one side only, k is exp(2 * LEAN) times larger on the other
 RESTING = 0.05  # the share of points that must lie on a jump for the state to rest on it
 
 
@@ -81,6 +82,19 @@ def knobs(
         values.append(float(k))
         centrings.append(float(centred))
     return values + centrings
+
+
+def lean(block: Block, batch: Batch, jets: Sequence[Tensor], k: float) -> float:
+    """Where a graph pushes an evolving state to its jump, errors die. On a side with no push
+    they last, so k should be steeper there. This is for one equation with one shift."""
+    if [use.kind for use in block.uses] != ["shift"] or len(block.labels) > 1:
+        return 0.0
+    still = [x * channel.is_value for x, channel in zip(jets, block.channels, strict=True)]
+    (push,) = block.program(*batch.coordinates, *still, *jets[0].new_tensor([1e4 * k, 0]))
+    down, up = (
+        float(side.sum() / side.count_nonzero().clamp(1)) for side in (push.relu(), (-push).relu())
+    )
+    return LEAN * (down - up) / (down + up) if down + up > 0 else 0.0
 
 
 def rung(ladder: Sequence[float], stage: int) -> float:

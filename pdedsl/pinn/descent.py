@@ -1,6 +1,6 @@
 """First-order steps: Adam, and SOAP (Vyas et al., arXiv 2409.11321)."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import torch
 from torch import Tensor
@@ -13,7 +13,7 @@ WARM_UP = 0.03
 
 
 class Moments:
-    """Adam's moments for one matrix. SOAP keeps them in the eigenbases of its two covariances."""
+    """Adam's moments for one weight. SOAP keeps them in an eigenbasis for each of its axes."""
 
     def __init__(self, weight: Tensor, settings: Adam | SOAP) -> None:
         self.settings, self.count = settings, 0
@@ -25,32 +25,41 @@ class Moments:
 
     def direction(self, gradient: Tensor) -> Tensor:
         b1, b2 = self.settings.betas
-        for covariance, half in zip(self.covariances, (gradient, gradient.T), strict=False):
-            covariance.addmm_(half, half.T, beta=b2, alpha=1 - b2)
+        for axis, covariance in enumerate(self.covariances):
+            rows = gradient.movedim(axis, 0).flatten(1)
+            covariance.addmm_(rows, rows.T, beta=b2, alpha=1 - b2)
         if self.covariances and not self.bases:
             self.bases = [torch.linalg.eigh(c.double())[1].flip(1).to(c) for c in self.covariances]
             return 0 * gradient  # bases fitted to this very gradient would make a wild first step
         self.count += 1
-        if self.bases:
-            gradient = self.bases[0].T @ gradient @ self.bases[1]
+        gradient = _turned(gradient, self.bases)
         self.mean.lerp_(gradient, 1 - b1)
         self.square.mul_(b2).addcmul_(gradient, gradient, value=1 - b2)
-        direction = self.mean / (self.square.sqrt() + 1e-12)
-        if isinstance(self.settings, SOAP):
-            direction = self.bases[0] @ direction @ self.bases[1].T
-            if self.count % self.settings.renew == 0:
-                self._renew()
+        direction = self._turned_back(self.mean / self.square.sqrt().add_(1e-12))
+        if isinstance(self.settings, SOAP) and self.count % self.settings.renew == 0:
+            self._renew()
         return direction.mul_((1 - b2**self.count) ** 0.5 / (1 - b1**self.count))
 
     def _renew(self) -> None:
         """One step of orthogonal iteration."""
-        mean = self.bases[0] @ self.mean @ self.bases[1].T
+        mean = self._turned_back(self.mean)
         for axis, (covariance, basis) in enumerate(zip(self.covariances, self.bases, strict=True)):
             image = covariance @ basis
             order = (basis * image).sum(0).argsort(descending=True)
             self.square = self.square.index_select(axis, order)
             self.bases[axis] = torch.linalg.qr(image[:, order])[0]
-        self.mean = self.bases[0].T @ mean @ self.bases[1]
+        self.mean = _turned(mean, self.bases)
+
+    def _turned_back(self, x: Tensor) -> Tensor:
+        return _turned(x, [basis.T for basis in self.bases])
+
+
+def _turned(x: Tensor, bases: Sequence[Tensor]) -> Tensor:
+    """In these bases, one for each axis. Each product moves its axis from the front to the end."""
+    shape = x.shape
+    for basis in bases:
+        x = x.reshape(len(basis), -1).T @ basis
+    return x.view(shape)
 
 
 class Descent:
@@ -66,11 +75,11 @@ class Descent:
         if self.settings.anneal:
             rate *= min((progress + 1e-3) / WARM_UP, 1 - progress)
         loss = objective.residual(objective.draw()).square().sum()
-        gradients = torch.autograd.grad(loss, weights, materialize_grads=True)
+        gradients = list(torch.autograd.grad(loss, weights, materialize_grads=True))
         with torch.no_grad():
-            flat = ranks.total(torch.cat([loss[None], *(g.flatten() for g in gradients)]))
-            finite = flat.sum().isfinite()
-            parts = flat[1:].where(finite, 0).split([weight.numel() for weight in weights])
-            for weight, moments, gradient in zip(weights, self.moments, parts, strict=True):
-                weight.sub_(moments.direction(gradient.view_as(weight)), alpha=rate)
-            return flat[0].where(finite, torch.nan)
+            loss, *gradients = ranks.totals([loss.detach(), *gradients])
+            finite = torch.stack([loss, *(g.sum() for g in gradients)]).sum().isfinite()
+            for weight, moments, gradient in zip(weights, self.moments, gradients, strict=True):
+                usable = gradient.nan_to_num(0, 0, 0).mul_(finite)
+                weight.sub_(moments.direction(usable), alpha=rate)
+            return loss.where(finite, torch.nan)

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from pdedsl.compiler.operators import Channel
+from pdedsl.devices import full_precision
 from pdedsl.field import Field
 from pdedsl.pinn.networks import Network
 
@@ -20,8 +21,12 @@ class Networks(Field):
 
     def jets(self, points: Tensor, channels: Sequence[Channel]) -> list[Tensor]:
         own = points.to(next(self.parameters()))
+        with full_precision(own.device):
+            return [jet.to(points) for jet in self._jets(own, channels)]
+
+    def _jets(self, own: Tensor, channels: Sequence[Channel]) -> list[Tensor]:
         if not self.joints:
-            return [jet.to(points) for jet in self.windows[0].at(own.unbind(1), channels)(None)]
+            return self.windows[0].at(own.unbind(1), channels)(None)
         window = torch.bucketize(own[:, -1].detach().contiguous(), own.new_tensor(self.joints))
         values = [own.new_zeros(len(own)) for _ in channels]
         for index in window.unique().tolist():
@@ -29,7 +34,7 @@ class Networks(Field):
             jets = self.windows[index].at(own[here].unbind(1), channels)(None)
             for value, jet in zip(values, jets, strict=True):
                 value[here] = jet
-        return [value.to(points) for value in values]
+        return values
 
     @property
     def fitted(self) -> list[float]:

@@ -68,7 +68,8 @@ class Settling(Leg):
         progress, memories = ROUGH if self.objective.emphasis else SMOOTH
         before, patience = self.objective.network.vector(), PATIENCE[self.phase]
         memory = memories[self.phase] if self.step and self.held_out else 0
-        self.loss = self.optimizer.step(self.objective, memory)
+        self.objective.survey()
+        self.loss = float(self.optimizer.step(self.objective, memory))
         self.step += 1
         self.done = self.step >= self.steps
         if not isfinite(self.loss):
@@ -104,6 +105,7 @@ class Cycle(Leg):
     def advance(self, budget: Budget) -> None:
         began, checking = budget.elapsed, self.step % (2 * CHECK_EVERY) == 0
         before = self.objective.network.vector() if checking else self.good
+        self.objective.survey()
         loss = self.optimizer.step(self.objective, self.progress)
         self.step += 1
         if checking and isfinite(value := float(loss)):

@@ -1,71 +1,34 @@
 """Networks that return jets."""
 
-from collections import defaultdict
 from collections.abc import Callable, Sequence
-from functools import reduce
-from itertools import pairwise
+from math import prod
 
 import torch
 from pydantic import BaseModel, ConfigDict
 from torch import Tensor, nn
-from torch.nn import functional
 
 from pdedsl.compiler.operators import Channel, Operator, partial
 from pdedsl.pinn.features import Features
-from pdedsl.pinn.settings import MLP, Separable
-from pdedsl.pinn.taylor import ACTIVATIONS, JetPlan
+from pdedsl.pinn.layers import Layers, Tape
+from pdedsl.pinn.products import Factors, diagonal, mixed
+from pdedsl.pinn.settings import MLP, Separable, Shape, Tucker
+from pdedsl.pinn.taylor import JetPlan
 
-Tape = list[tuple[Tensor, Tensor]]
 Jets = Callable[[Tape | None], list[Tensor]]
 
-GAIN = 1.5
+CORE_GAIN = 20.0  # lets one learning rate serve a core and its factors
+FINER = 2.0  # fronts are this much finer than the data's waves
 
 
 class Blueprint(BaseModel):
     """All that is needed to rebuild a network, but for its weights."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
-    shape: MLP | Separable
+    shape: Shape
     features: Features
     offsets: tuple[float, ...]
     amplitudes: tuple[float, ...]
     guesses: tuple[float, ...] = ()
-
-
-class Layers(nn.Module):
-    """Dense layers on jets. Each weight matrix holds its bias as the last column."""
-
-    def __init__(self, sizes: Sequence[int], activations: Sequence[str]) -> None:
-        super().__init__()
-        self.weights = nn.ParameterList(torch.zeros(b, a + 1) for a, b in pairwise(sizes))
-        self.activations = [ACTIVATIONS[name] for name in activations]
-
-    @torch.no_grad()
-    def randomize(self, waves: Sequence[float], last: float, rng: torch.Generator) -> None:
-        for n, weight in enumerate(self.weights):
-            draw = torch.randn(weight.shape, generator=rng, dtype=torch.float64)
-            draw[:, :-1] /= (weight.shape[1] - 1) ** 0.5
-            if n == 0:  # each neuron turns somewhere inside the domain
-                draw[:, :-1] *= GAIN * draw.new_tensor(waves)
-                centres = torch.rand(draw[:, :-1].shape, generator=rng, dtype=draw.dtype) * 2 - 1
-                draw[:, -1] = (draw[:, :-1] * centres).sum(1) + 0.3 * draw[:, -1]
-            else:
-                draw[:, -1] *= 0.3
-            weight.copy_(draw * (last if n == len(self.weights) - 1 else 1))
-
-    def forward(self, jet: Tensor, plan: JetPlan, tape: Tape | None = None) -> Tensor:
-        """`tape` collects each layer's input and output, from which a Jacobian follows."""
-        for n, weight in enumerate(self.weights):
-            bias = functional.pad(
-                weight[None, :, -1], (0, 0, 0, len(jet) - 1)
-            )  # of the value alone
-            z = (jet @ weight[:, :-1].T).add_(bias[:, None])
-            if tape is not None:
-                inputs = functional.pad(jet.detach(), (0, 1))
-                inputs[0, :, -1] = 1
-                tape.append((inputs, z))
-            jet = plan.compose(self.activations[n], z) if n < len(self.activations) else z
-        return jet
 
 
 class Network(nn.Module):
@@ -79,10 +42,19 @@ class Network(nn.Module):
 
     @staticmethod
     def of(blueprint: Blueprint) -> "Network":
-        return (_Dense if isinstance(blueprint.shape, MLP) else _Separable)(blueprint)
+        kinds = {"mlp": _Dense, "separable": _Separable, "tucker": _Tucker}
+        return kinds[blueprint.shape.kind](blueprint)
 
     def randomize(self, rng: torch.Generator) -> None:
         raise NotImplementedError
+
+    def inherit(self, old: "Network") -> None:
+        """Become the function of a smaller network of this kind."""
+        raise NotImplementedError
+
+    def _ratios(self, old: "Network") -> list[float]:
+        pairs = zip(old.blueprint.amplitudes, self.blueprint.amplitudes, strict=True)
+        return [before / now for before, now in pairs]
 
     def vector(self) -> Tensor:
         return torch.cat([weight.detach().flatten() for weight in self.parameters()])
@@ -153,6 +125,12 @@ class _Dense(Network):
             draw = 2 * torch.rand(weight.shape, generator=rng) - 1
             weight.data.copy_(draw / (weight.shape[1] - 1) ** 0.5)
 
+    def inherit(self, old: Network) -> None:
+        assert isinstance(old, _Dense)
+        self.layers.inherit(old.layers)
+        last = self.layers.weights[-1]
+        last.mul_(last.new_tensor(self._ratios(old))[:, None])
+
     def _at(self, coordinates: Sequence[Tensor], channels: Sequence[Channel]) -> Jets:
         plan = JetPlan.of(tuple(channel.operator for channel in channels), len(coordinates))
         full = torch.broadcast_tensors(*coordinates)
@@ -166,65 +144,99 @@ class _Dense(Network):
         return jets
 
 
-class _Separable(Network):
-    """A sum of products of functions of one coordinate. On a grid it costs a matrix product."""
+class _Products(Network):
+    """A sum of products of functions of one coordinate. Each axis has a small network of them."""
 
-    def __init__(self, blueprint: Blueprint) -> None:
+    def __init__(self, blueprint: Blueprint, counts: Sequence[int]) -> None:
         super().__init__(blueprint)
         shape = blueprint.shape
-        assert isinstance(shape, Separable)
-        self.rank = shape.rank
         self.features = [Features(axes=(axis,)) for axis in blueprint.features.axes]
-        outputs = shape.rank * len(blueprint.offsets)
         self.factors = [
-            Layers([len(f.waves), *shape.hidden, outputs], shape.activations) for f in self.features
+            Layers([len(f.waves), *shape.hidden, count], shape.activations)
+            for f, count in zip(self.features, counts, strict=True)
         ]
         self.layers = nn.ModuleList(self.factors)
+
+    def _at(self, coordinates: Sequence[Tensor], channels: Sequence[Channel]) -> Jets:
+        shape = torch.broadcast_shapes(*(x.shape for x in coordinates))
+
+        def jets(_: Tape | None) -> list[Tensor]:
+            factors = []
+            for axis, x in enumerate(coordinates):
+                order = max(orders[axis] for c in channels for orders, _ in c.operator)
+                plan = JetPlan.of(tuple(partial((n,)) for n in range(order + 1)), 1)
+                features = self.features[axis].jets([x.reshape(-1)], plan)
+                factors.append(self.factors[axis](features, plan).unbind(0))
+            found: dict[Channel, Tensor] = {}
+            for unknown in sorted({c.unknown for c in channels}):
+                own = [c for c in channels if c.unknown == unknown]
+                sums = self._sums(unknown, factors, [c.operator for c in own], len(shape) > 1)
+                found.update(zip(own, sums, strict=True))
+            return [found[channel].view(shape) for channel in channels]
+
+        return jets
+
+    def _sums(
+        self, unknown: int, factors: Factors, operators: list[Operator], on_grid: bool
+    ) -> list[Tensor]:
+        raise NotImplementedError
+
+
+class _Separable(_Products):
+    def __init__(self, blueprint: Blueprint) -> None:
+        assert isinstance(blueprint.shape, Separable)
+        rank = blueprint.shape.rank
+        super().__init__(blueprint, [rank * len(blueprint.offsets)] * len(blueprint.features.axes))
+        self.rank = rank
 
     def randomize(self, rng: torch.Generator) -> None:
         for n, (factor, features) in enumerate(zip(self.factors, self.features, strict=True)):
             factor.randomize(features.waves, 1.0 if n else 0.1, rng)
 
-    def _at(self, coordinates: Sequence[Tensor], channels: Sequence[Channel]) -> Jets:
-        return lambda _: self._jets(coordinates, channels)
+    def _sums(
+        self, unknown: int, factors: Factors, operators: list[Operator], on_grid: bool
+    ) -> list[Tensor]:
+        own = [[d.narrow(1, unknown * self.rank, self.rank) for d in f] for f in factors]
+        return diagonal(own, _times(self.rank**-0.5, operators), on_grid)
 
-    def _jets(self, coordinates: Sequence[Tensor], channels: Sequence[Channel]) -> list[Tensor]:
-        factors = []
-        for axis, x in enumerate(coordinates):
-            order = max(orders[axis] for c in channels for orders, _ in c.operator)
-            plan = JetPlan.of((partial((order,)),), 1)
-            jet = self.factors[axis](self.features[axis].jets([x.reshape(-1)], plan), plan)
-            factors.append([d.view(*x.shape, -1, self.rank).unbind(-2) for d in jet.unbind(0)])
-        on_grid = coordinates[0].ndim > 1
-        return [
-            self._contract([[d[c.unknown] for d in f] for f in factors], c.operator, on_grid)
-            for c in channels
-        ]
 
-    def _contract(self, factors: list[list[Tensor]], operator: Operator, on_grid: bool) -> Tensor:
-        rests: dict[int, list[Tensor]] = defaultdict(list)
-        for (first, *others), c in operator:
-            parts = [f[n] for f, n in zip(factors[1:], others, strict=True)][::-1]
-            weight = factors[0][0].new_full((self.rank,), c / self.rank**0.5)
-            rests[first].append(reduce(torch.mul, parts, weight))
-        left = [factors[0][first] for first in rests]
-        right = [reduce(torch.add, terms) for terms in rests.values()]
-        if not on_grid:
-            return reduce(torch.add, ((a * b).sum(-1) for a, b in zip(left, right, strict=True)))
-        products = (a.flatten(0, -2) @ b.flatten(0, -2).T for a, b in zip(left, right, strict=True))
-        return reduce(torch.add, products).view(-1, *right[0].shape[1:-1])
+class _Tucker(_Products):
+    def __init__(self, blueprint: Blueprint) -> None:
+        assert isinstance(blueprint.shape, Tucker)
+        ranks = blueprint.shape.ranks
+        super().__init__(blueprint, ranks)
+        self.cores = nn.ParameterList(torch.zeros(ranks) for _ in blueprint.offsets)
+        self.gain = CORE_GAIN / prod(ranks) ** 0.5
+
+    def randomize(self, rng: torch.Generator) -> None:
+        for factor, features in zip(self.factors, self.features, strict=True):
+            factor.randomize([FINER * waves for waves in features.waves], 1.0, rng)
+        for core in self.cores:
+            core.data.copy_(0.0015 * torch.randn(core.shape, generator=rng))
+
+    def inherit(self, old: Network) -> None:
+        assert isinstance(old, _Tucker)
+        for factor, narrow in zip(self.factors, old.factors, strict=True):
+            factor.inherit(narrow)
+        for core, small, ratio in zip(self.cores, old.cores, self._ratios(old), strict=True):
+            core.zero_()[tuple(map(slice, small.shape))] = ratio * old.gain / self.gain * small
+
+    def _sums(
+        self, unknown: int, factors: Factors, operators: list[Operator], on_grid: bool
+    ) -> list[Tensor]:
+        return mixed(self.cores[unknown], factors, _times(self.gain, operators), on_grid)
+
+
+def _times(factor: float, operators: list[Operator]) -> list[Operator]:
+    return [tuple((orders, factor * c) for orders, c in operator) for operator in operators]
 
 
 @torch.no_grad()
 def rebuild(network: Network, blueprint: Blueprint, rng: torch.Generator) -> Network:
-    """The same function as a wider MLP with other amplitudes. Nothing hears the new neurons yet."""
+    """The same function as a larger network, with other amplitudes."""
     wider = Network.of(blueprint).to(next(network.parameters()))
     wider.randomize(rng)
-    for old, new in zip(network.parameters(), wider.parameters(), strict=True):
-        rows, columns = old.shape
-        new[:rows] = 0
-        new[:rows, : columns - 1], new[:rows, -1] = old[:, :-1], old[:, -1]
-    new.mul_(new.new_tensor(network.blueprint.amplitudes)[:, None]).div_(
-        new.new_tensor(blueprint.amplitudes)[:, None]
-    )
+    wider.inherit(network)
+    if wider.constants and network.constants:
+        wider.constants.inherit(network.constants)
     return wider

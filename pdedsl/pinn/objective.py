@@ -13,8 +13,9 @@ from pdedsl.compiler.compile import Block
 from pdedsl.compiler.operators import Channel
 from pdedsl.language.form import Observed
 from pdedsl.language.geometry import Array
+from pdedsl.pinn.layers import Tape
 from pdedsl.pinn.moments import cosines
-from pdedsl.pinn.networks import Network, Tape
+from pdedsl.pinn.networks import Network
 from pdedsl.pinn.sampling import Gridded, Scattered, pooled
 from pdedsl.scaling.places import Batch
 
@@ -45,6 +46,7 @@ class Part:
     """A block with its points, weights and values of k.
 
     With no block, it matches the batch's given values, or else the earlier window.
+    k is exp(lean) times larger where the residual is negative, and as much smaller elsewhere.
     """
 
     block: Block | None
@@ -53,6 +55,7 @@ class Part:
     points: int
     weights: Sequence[float]
     knobs: Sequence[Tensor] = ()
+    lean: float = 0.0
 
     @property
     def is_data(self) -> bool:
@@ -90,14 +93,22 @@ class Objective:
                     x.detach() if c in part.block.guesses else x
                     for x, c in zip(values, part.channels, strict=True)
                 ]
-            pairs = zip(program(*values, *part.knobs), weights, strict=True)
+            knobs = list(part.knobs)
+            if part.lean:  # a shifted residual has the same sign for every k
+                (row,) = program(*(x.detach() for x in values), *knobs)
+                knobs[0] = row.sign().mul_(-part.lean).exp_().mul_(knobs[0])
+            pairs = zip(program(*values, *knobs), weights, strict=True)
             return [(row * weight).expand_as(values[0]) for row, weight in pairs]
 
         return rows
 
+    def survey(self) -> None:
+        """Call this before each step. Now and then, samplers read back where the residual is."""
+        for part in self.parts:
+            part.sampler.survey(part.points, partial(self._squares, part))
+
     def draw(self) -> list[Bound]:
-        batches = [p.sampler.draw(p.points, partial(self._squares, p)) for p in self.parts]
-        return self.on(batches)
+        return self.on([part.sampler.draw(part.points) for part in self.parts])
 
     def on(self, batches: Sequence[Batch]) -> list[Bound]:
         def bound(part: Part, batch: Batch) -> Bound:
@@ -113,7 +124,7 @@ class Objective:
 
     def fresh(self, points: int, rng: np.random.Generator) -> list[Batch]:
         """Uniform points that no step has seen: this many inside, and fewer for each condition."""
-        counts = [points, *(max(points // 4, part.points) for part in self.parts[1:])]
+        counts = [points, *(max(points // 4, min(part.points, CHUNK)) for part in self.parts[1:])]
         return [
             pooled(p.sampler.pool, n, rng)
             if p.is_data and isinstance(p.sampler, Scattered) and p.sampler.pool

@@ -2,23 +2,36 @@
 
 from dataclasses import dataclass
 from itertools import pairwise
+from math import prod
 
 import numpy as np
 import torch
 
 from pdedsl.compiler.compile import Block, CompiledProblem
+from pdedsl.devices import capacity
 from pdedsl.errors import LimitError, ProblemError
 from pdedsl.field import Field, guide_from
 from pdedsl.language.domains import Box
 from pdedsl.language.form import Region
+from pdedsl.limits import require_at_most
 from pdedsl.pinn.continuation import Start, read_start, rung
 from pdedsl.pinn.features import Axis, Features, Sphere
-from pdedsl.pinn.settings import MLP, SOAP, LevenbergMarquardt, Separable, Settings
+from pdedsl.pinn.settings import (
+    MLP,
+    MOST_POINTS,
+    SOAP,
+    LevenbergMarquardt,
+    Separable,
+    Settings,
+    Shape,
+    Tucker,
+)
 from pdedsl.scaling import readings
 from pdedsl.scaling.places import Interval, Place
 from pdedsl.scaling.survey import Survey
 
 WIDTHS = (9, 12, 15, 18, 22, 26, 30)
+GPU_WIDTHS = (12, 16, 20, 25, 30, 36, 42)
 SHARPNESS = (2, 4, 8, 16)  # a shift's k suits features this much smaller than the data's
 CONDITION_WEIGHTS = (2, 4, 8, 10)
 DATA_WEIGHTS = (1, 0.5, 0.2, 0.1)  # falling, so that noise does not bend the equations
@@ -28,6 +41,14 @@ SETTLING_STEPS = (100, 150, 200, 300)
 FIRST_CYCLE = 400
 CYCLE_SHARPNESS = (3, 4, 5)  # first-order steps suffer more from a steep k
 GRID_POINTS = 65_536
+TIME_SHARE = 0.25  # a grid has fewer times than places along each axis
+# A growing Tucker network: its rank in space, and the steps and sharpness that go with it.
+RANKS = (40, 64, 112, 160)
+RANK_STEPS = (400, 600, 1000, 2000, 4000)
+RANK_SHARPNESS = (3, 4, 5.5, 6.5)
+POINTS_FOR_EACH_CORE_WEIGHT = 1.0  # with fewer, noise at the fronts becomes a bias
+BRISK = SOAP(betas=(0.85, 0.92))  # such large batches need little averaging
+MOST_CORE = 2**24
 ONSET = 0.03
 WAVY = 4.0  # from so many radians on, tanh needs too many neurons
 WINDOW_TURNS = 12.0  # radians of change that one network holds well
@@ -39,7 +60,7 @@ MOST_JACOBIAN = 2**27
 @dataclass(frozen=True)
 class Stage:
     index: int
-    shape: MLP | Separable
+    shape: Shape
     points: int
     steps: int
     sharpness: float
@@ -70,10 +91,12 @@ class Plan(Survey):
         self.starts = [self._start(block) for block in self.blocks]
 
         self.on_box = bool(self.form.geometry and isinstance(self.form.geometry.domain, Box))
+        self.capacity = capacity(device)
         self.network = settings.network or self._network()
         small = isinstance(self.network, MLP) and self._weights(self.network) < MOST_LM_WEIGHTS / 2
+        growing = BRISK if self._detailed else LevenbergMarquardt()
         self.optimizer = settings.optimizer or (
-            LevenbergMarquardt() if small or not self.network else SOAP()
+            growing if not self.network else LevenbergMarquardt() if small else SOAP()
         )
         self.second_order = isinstance(self.optimizer, LevenbergMarquardt)
         single = not self.second_order and self._suits_float32()
@@ -102,13 +125,18 @@ class Plan(Survey):
         if self.second_order:
             # Equations of a system share their points, but each point must still be seen.
             points = int(ROWS_FOR_EACH_WEIGHT * self._weights(shape) / self.unknowns**0.5)
+            points = max(points, min(points * min(self.capacity, 2), self._most_rows(shape)))
             steps = int(rung(SETTLING_STEPS, index))
             sharpness, weight = rung(SHARPNESS, index), rung(CONDITION_WEIGHTS, index)
         else:
             points = GRID_POINTS if self.gridded(shape) else 1024
-            points = min(points, 256 ** len(self.waves))
-            steps = FIRST_CYCLE * 2**index
-            sharpness, weight = rung(CYCLE_SHARPNESS, index), CONDITION_WEIGHTS[0]
+            steps, sharpness = FIRST_CYCLE * 2**index, rung(CYCLE_SHARPNESS, index)
+            weight = CONDITION_WEIGHTS[0]
+            if isinstance(shape, Tucker) and not self.network:
+                points = max(points // 2, int(POINTS_FOR_EACH_CORE_WEIGHT * prod(shape.ranks)))
+                steps, sharpness = int(rung(RANK_STEPS, index)), rung(RANK_SHARPNESS, index)
+                weight *= 1.5
+            points = min(self.capacity * points, 256 ** len(self.waves), MOST_POINTS)
         points, steps = settings.sampler.points or points, settings.schedule.steps or steps
         emphasis = rung(EMPHASIS, index) * (self.second_order and bool(self.blocks[0].uses))
         weight **= max(self._order - 1, 1)  # high derivatives make the equations' residual loud
@@ -116,15 +144,25 @@ class Plan(Survey):
             index, shape, points, steps, sharpness, weight, rung(DATA_WEIGHTS, index), emphasis
         )
 
-    def gridded(self, shape: MLP | Separable) -> bool:
+    def slowdown(self, index: int) -> float:
+        """Roughly, the time of a step in this stage over that in the one before."""
+        return (self.stage(index).points / self.stage(max(index - 1, 0)).points) ** 0.75
+
+    def gridded(self, shape: Shape) -> bool:
         sampler = self.settings.sampler
         plain = not (sampler.pool or sampler.spread) and 2 <= len(self.waves) <= 4
-        return isinstance(shape, Separable) and self.on_box and plain
+        return not isinstance(shape, MLP) and self.on_box and plain
+
+    @property
+    def shares(self) -> list[float]:
+        """How many points or functions each axis of a product gets, beside the others."""
+        return [1.0] * (len(self.waves) - 1) + [TIME_SHARE if self.form.span else 1.0]
 
     def __str__(self) -> str:
         stage, span = self.stage(0), self.first_window
         kind = f"{type(stage.shape).__name__} {stage.shape.hidden}, "
         kind += "/".join(stage.shape.activations)
+        kind += f", ranks {stage.shape.ranks}" if isinstance(stage.shape, Tucker) else ""
         sizes = zip(self.compiled.unknowns, self.units.levels, self.units.sizes, strict=False)
         lengths = zip(self.compiled.coordinates, self.units.lengths, strict=True)
         rows = {
@@ -167,28 +205,41 @@ class Plan(Survey):
         batch, lower = self.batch(block, self.form.span), self.compiled.side == "lower"
         return read_start(block, batch, initial[0], self.form.span[0], self.units, lower)
 
-    def _network(self) -> MLP | Separable | None:
-        """None stands for a small MLP that grows."""
+    @property
+    def _detailed(self) -> bool:
+        """Gauss-Newton affords some 2000 weights: too few for fine detail in three directions."""
         optimizer = self.settings.optimizer
         if isinstance(optimizer, LevenbergMarquardt) or (self.guesses and not optimizer):
-            return None
-        # Gauss-Newton affords some 2000 weights: too few for fine detail in three directions.
-        detail = np.prod(self.turns(self.first_window))
-        if self.on_box and 3 <= len(self.waves) <= 4 and detail > WAVY**2:
-            return Separable()
-        return MLP() if optimizer else None
+            return False
+        detail = float(np.prod(self.turns(self.first_window)))
+        return self.on_box and 3 <= len(self.waves) <= 4 and detail > WAVY**2
 
-    def _growing(self, index: int) -> MLP:
+    def _network(self) -> Shape | None:
+        """None stands for a network that grows."""
+        if self._detailed:  # a core with four axes has no room for fine detail on each
+            return Separable() if len(self.waves) == 4 else None
+        optimizer = self.settings.optimizer
+        return MLP() if optimizer and not isinstance(optimizer, LevenbergMarquardt) else None
+
+    def _growing(self, index: int) -> Shape:
+        if self._detailed:
+            rank = int(rung(RANKS, index))
+            unit = rank * (TIME_SHARE / prod(self.shares) / self.unknowns) ** (1 / 3)
+            ranks = tuple(round(unit * share) for share in self.shares)
+            return Tucker(hidden=(max(rank, 48),) * 3, ranks=ranks)
         turns = self.turns(self.first_window)
-        width = int(rung(WIDTHS, index)) + self.unknowns - 1
+        width = int(rung(GPU_WIDTHS if self.capacity > 1 else WIDTHS, index)) + self.unknowns - 1
         if turns.max() > WAVY:
             first = width + min(int(turns.sum()), 30)
             return MLP(hidden=(first, width, width), first_activation="sin")
         return MLP(hidden=(width,) * 3)
 
-    def _weights(self, shape: MLP | Separable) -> int:
+    def _weights(self, shape: Shape) -> int:
         inputs = len(self.features(self.first_window).waves)
         return sum((a + 1) * b for a, b in pairwise([inputs, *shape.hidden, self.unknowns]))
+
+    def _most_rows(self, shape: Shape) -> int:
+        return MOST_JACOBIAN // (self._weights(shape) * self.unknowns)
 
     @property
     def _order(self) -> int:
@@ -207,12 +258,20 @@ class Plan(Survey):
                 f"A ReLU network has no second derivative, and the order is {self._order}.",
                 'Use activation="tanh".',
             )
+        if isinstance(stage.shape, Tucker):
+            names, ranks = self.compiled.coordinates, stage.shape.ranks
+            if len(ranks) != len(names):
+                raise ProblemError(
+                    f"Tucker has {len(ranks)} ranks.", f"Give one for each of {', '.join(names)}."
+                )
+            require_at_most(prod(ranks) * self.unknowns, MOST_CORE, "weights in a Tucker core")
         if not self.second_order:
             return
-        if isinstance(stage.shape, Separable):
-            raise ProblemError("LevenbergMarquardt needs an MLP.", "Use SOAP with Separable.")
+        if not isinstance(stage.shape, MLP):
+            kind = type(stage.shape).__name__
+            raise ProblemError("LevenbergMarquardt needs an MLP.", f"Use SOAP with {kind}.")
         weights = self._weights(stage.shape)
-        if weights > MOST_LM_WEIGHTS or weights * stage.points * self.unknowns > MOST_JACOBIAN:
+        if weights > MOST_LM_WEIGHTS or stage.points > self._most_rows(stage.shape):
             raise LimitError(
                 f"{weights} weights on {stage.points} points are past the limits of "
                 f"LevenbergMarquardt: {MOST_LM_WEIGHTS} weights, {MOST_JACOBIAN} Jacobian entries.",

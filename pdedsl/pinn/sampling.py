@@ -1,17 +1,20 @@
 """Collocation points that follow the residual."""
 
 from collections.abc import Callable
+from functools import reduce
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from pdedsl.devices import upload
 from pdedsl.language.geometry import Array
 from pdedsl.scaling.places import Batch, Place
 
 POOL_FACTOR = 8
 POOL_STEPS = 6
+GRID_STEPS = 100
 BINS = 64
 
 
@@ -31,10 +34,14 @@ def _z_order(batch: Batch) -> NDArray[np.intp]:
     return np.argsort(code, kind="stable")
 
 
+def _index(rows: NDArray[np.integer], pool: Batch) -> Tensor:
+    return upload(torch.as_tensor(rows), pool.coordinates[0].device)
+
+
 def pooled(pool: Batch, count: int, rng: np.random.Generator) -> Batch:
     """Some of a fixed set of points."""
     x = pool.coordinates[0]
-    return pool.take(torch.as_tensor(rng.integers(len(x), size=count)), x.new_full((), count**-0.5))
+    return pool.take(_index(rng.integers(len(x), size=count), pool), x.new_full((), count**-0.5))
 
 
 class Scattered:
@@ -52,22 +59,24 @@ class Scattered:
         self.chance = np.zeros(0)
         self.age = 0
 
-    def draw(self, count: int, score: Score) -> Batch:
-        if self.pool and self.fixed:
-            return pooled(self.pool, count, self.rng)
-        if not self.adaptive:
-            return self.place.uniform(count, self.rng)
-        if not self.pool or self.age % POOL_STEPS == 0:
+    def survey(self, count: int, score: Score) -> None:
+        if self.adaptive and self.age % POOL_STEPS == 0:
             self.pool = self.place.uniform(POOL_FACTOR * count, self.rng)
             self.pool = self.pool.take(torch.as_tensor(_z_order(self.pool)), self.pool.weight)
             self.chance = _chances(score(self.pool).sqrt().cpu().numpy())
         self.age += 1
+
+    def draw(self, count: int) -> Batch:
+        if not self.pool:
+            return self.place.uniform(count, self.rng)
+        if self.fixed:
+            return pooled(self.pool, count, self.rng)
         size = len(self.chance)
         marks = (np.arange(count) + self.rng.random()) / count
         picks = np.searchsorted(np.cumsum(self.chance), marks).clip(max=size - 1)
         index, repeats = np.unique(picks, return_counts=True)
         weight = repeats / (count * size * self.chance[index])
-        return self.pool.take(torch.as_tensor(index), self.place.tensor(np.sqrt(weight)))
+        return self.pool.take(_index(index, self.pool), self.place.tensor(np.sqrt(weight)))
 
 
 class Gridded:
@@ -81,14 +90,18 @@ class Gridded:
         self.chances = [np.full(BINS, 1 / BINS) for _ in self.ranges]
         self.age = 0
 
-    def draw(self, count: int, score: Score) -> Batch:
+    def survey(self, count: int, score: Score) -> None:
+        if self.adaptive and self.age % GRID_STEPS == 0:
+            self._survey(self._counts(count), score)
+        self.age += 1
+
+    def draw(self, count: int) -> Batch:
+        return self._grid(self._counts(count), self.chances)
+
+    def _counts(self, count: int) -> list[int]:
         free = [share for share, (lo, hi) in zip(self.shares, self.ranges, strict=True) if lo < hi]
         unit = (count / np.prod(free)) ** (1 / len(free))
-        counts = [max(round(unit * share), 2) for share in self.shares]
-        if self.adaptive and self.age % 100 == 0:
-            self._survey(counts, score)
-        self.age += 1
-        return self._grid(counts, self.chances)
+        return [max(round(unit * share), 2) for share in self.shares]
 
     def _survey(self, counts: list[int], score: Score) -> None:
         flat = [np.full(BINS, 1 / BINS)] * len(counts)
@@ -99,7 +112,7 @@ class Gridded:
             self.chances[axis] = (self.chances[axis] + _chances(binned, 0.3)) / 2
 
     def _grid(self, counts: list[int], chances: list[Array]) -> Batch:
-        columns, weight = [], np.ones(())
+        columns, weights = [], []
         for axis, ((lo, hi), n, chance) in enumerate(
             zip(self.ranges, counts, chances, strict=True)
         ):
@@ -109,8 +122,8 @@ class Gridded:
             density = BINS * chance[(share * BINS).astype(int).clip(max=BINS - 1)]
             shape = [-1 if i == axis else 1 for i in range(len(counts))]
             columns.append(self.place.tensor((lo + share * (hi - lo)).reshape(shape)))
-            weight = weight * ((n * density) ** -0.5).reshape(shape)
-        return Batch(columns, [], self.place.tensor(weight))
+            weights.append(self.place.tensor(((n * density) ** -0.5).reshape(shape)))
+        return Batch(columns, [], reduce(torch.mul, weights))
 
 
 def _chances(sizes: Array, uniform: float = 0.5) -> Array:

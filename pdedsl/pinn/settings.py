@@ -46,6 +46,18 @@ class Separable(_Layered):
     rank: Width = 128
 
 
+class Tucker(_Layered):
+    """A sum over all products of small networks: `ranks` of them for each coordinate, in order."""
+
+    kind: Literal["tucker"] = "tucker"
+    hidden: tuple[Width, ...] = Field(default=(64, 64, 64), min_length=1, max_length=MOST_LAYERS)
+    first_activation: Activation | None = "sin"
+    ranks: tuple[Width, ...] = Field(min_length=1)
+
+
+Shape = MLP | Separable | Tucker
+
+
 class Adam(_Choice):
     kind: Literal["adam"] = "adam"
     rate: PositiveFloat = 3e-3
@@ -98,7 +110,7 @@ class Sampler(_Choice):
 class Settings(_Choice):
     """With `balanced=False`, every residual enters the loss as its plain mean square."""
 
-    network: MLP | Separable | None = None
+    network: Shape | None = None
     optimizer: Adam | SOAP | LevenbergMarquardt | None = None
     schedule: Schedule = Schedule()
     sampler: Sampler = Sampler()

@@ -17,10 +17,15 @@ Derivatives = Callable[[Tensor, int], list[Tensor]]
 
 
 class JetPlan:
-    """A jet is a tensor whose first axis runs over `operators`. The value comes first."""
+    """A jet is a tensor whose first axis runs over `operators`.
+
+    The first `wanted` are the value and those asked for. The others only serve the chain rule.
+    """
 
     def __init__(self, operators: tuple[Operator, ...], inputs: int) -> None:
-        self.operators, self.inputs = closure(operators, inputs), inputs
+        value, *others = closure(operators, inputs)
+        self.operators = (value, *sorted(others, key=lambda operator: operator not in operators))
+        self.inputs, self.wanted = inputs, len({value, *operators})
         self.index = {operator: n for n, operator in enumerate(self.operators)}
         self.order = max(sum(orders) for operator in self.operators for orders, _ in operator)
         self.products = [self._faa_di_bruno(operator) for operator in self.operators[1:]]
@@ -36,9 +41,11 @@ class JetPlan:
         slopes = [dict(operator).get(unit, 0.0) for operator in self.operators[1:]]
         return torch.stack([x, *(torch.full_like(x, slope) for slope in slopes)])
 
-    def compose(self, function: Derivatives, jet: Tensor) -> Tensor:
-        """The jet of function(z), from the jet of z."""
-        return _Composition.apply(jet, function, self) if self.order else function(jet, 0)[0]
+    def compose(self, function: Derivatives, jet: Tensor, last: bool = False) -> Tensor:
+        """The jet of function(z), from the jet of z. The `last` one has only what is wanted."""
+        if not self.order:
+            return function(jet, 0)[0]
+        return _Composition.apply(jet, function, self, self.wanted if last else len(jet))
 
     def _faa_di_bruno(self, operator: Operator) -> dict[int, dict[tuple[int, ...], float]]:
         """For each m >= 2, the products of lower channels that the m-th derivative multiplies."""
@@ -59,12 +66,12 @@ class _Composition(torch.autograd.Function):
     """The chain rule with its own backward pass. Autograd's would copy each channel many times."""
 
     @staticmethod
-    def forward(ctx: Any, jet: Tensor, function: Derivatives, plan: JetPlan) -> Tensor:
+    def forward(ctx: Any, jet: Tensor, function: Derivatives, plan: JetPlan, count: int) -> Tensor:
         z = jet.unbind(0)
         f = function(z[0], plan.order + ctx.needs_input_grad[0])
-        result, sums = jet * f[1], []
+        result, sums = jet[:count] * f[1], []
         result[0] = f[0]
-        for channel, products in enumerate(plan.products, 1):
+        for channel, products in enumerate(plan.products[: count - 1], 1):
             for degree, terms in products.items():
                 sums.append((channel, degree, terms, _polynomial(terms, z)))
                 result[channel].addcmul_(f[degree], sums[-1][-1])
@@ -74,10 +81,12 @@ class _Composition(torch.autograd.Function):
 
     @staticmethod
     @once_differentiable
-    def backward(ctx: Any, signal: Tensor) -> tuple[Tensor, None, None]:
+    def backward(ctx: Any, signal: Tensor) -> tuple[Tensor, None, None, None]:
         z, f, g = ctx.saved_tensors[0].unbind(0), ctx.f, signal.unbind(0)
-        gradient, linear = signal * f[1], g[1] * z[1]
-        for own, channel in zip(g[2:], z[2:], strict=True):
+        gradient, linear = signal.new_empty(len(z), *z[0].shape), g[1] * z[1]
+        torch.mul(signal, f[1], out=gradient[: len(g)])
+        gradient[len(g) :] = 0
+        for own, channel in zip(g[2:], z[2:], strict=False):
             linear.addcmul_(own, channel)
         parts = gradient.unbind(0)
         parts[0].addcmul_(f[2], linear)
@@ -90,7 +99,7 @@ class _Composition(torch.autograd.Function):
                     others.remove(factor)
                     product = reduce(torch.mul, (z[n] for n in others))
                     parts[factor].addcmul_(weight, product, value=c * factors.count(factor))
-        return gradient, None, None
+        return gradient, None, None, None
 
 
 def _polynomial(terms: dict[tuple[int, ...], float], z: Sequence[Tensor]) -> Tensor:

@@ -18,7 +18,7 @@ from pdedsl.pinn.objective import Objective
 from pdedsl.pinn.plan import Plan, Stage
 from pdedsl.pinn.settings import MLP, Settings
 from pdedsl.pinn.spans import next_span, shorter_span
-from pdedsl.pinn.turns import Turns
+from pdedsl.pinn.turns import Turns, steps_in_time
 from pdedsl.pinn.window import Window
 from pdedsl.report import AIM, Progress, Reason, Report, Watcher
 from pdedsl.scaling.places import Batch, Interval
@@ -27,6 +27,7 @@ STALL_STAGES = 3
 FIRST_STALL = 6  # stages before which k is still too low to judge
 LOST = 0.05  # an error that shows a wrong solution, and not just a rough one
 MOST_CYCLES = 7
+SHORTEST_CYCLE = 0.2  # of its planned steps
 REFEREE_EVERY = 10  # steps
 
 
@@ -123,7 +124,7 @@ class Trainer:
                 return "tolerance"
             if schedule.k and schedule.steps:
                 return "schedule"
-        if self.budget.spent:
+        if self.budget.spent or self._too_late():
             return "budget"
         estimates = [progress.estimate for progress in state.history]
         if self._needs_guide(estimates):
@@ -134,6 +135,14 @@ class Trainer:
         idle = min(estimates[-STALL_STAGES:]) > 0.7 * min(estimates[:-STALL_STAGES])
         endless = not self.plan.second_order and len(estimates) >= MOST_CYCLES
         return "stalled" if idle or endless else None
+
+    def _too_late(self) -> bool:
+        """A cycle first shakes the weights up, so a very short one would only do harm."""
+        plan, state = self.plan, self.state
+        if plan.second_order or plan.settings.schedule.steps:
+            return False
+        room = steps_in_time(plan, state.stage + 1, self.budget, state.pace) / len(state.windows)
+        return room < SHORTEST_CYCLE * plan.stage(state.stage + 1).steps
 
     def _needs_guide(self, estimates: list[float]) -> bool:
         """Whether default training is stuck, above a tolerance that the grid has met."""
@@ -190,7 +199,7 @@ class Trainer:
         )
         if not isfinite(change.residual):
             raise max(map(NotFiniteError, objectives), key=lambda error: bool(error.culprit))
-        reserve = 0.2 + 3 * (self.budget.elapsed - began)
+        reserve = 0.2 + 3 * (self.budget.elapsed - began) * self.plan.slowdown(state.stage + 1)
         estimate = self.judge.estimate(new, change.estimate)
         if not state.stage:  # the change from an untrained network proves little
             bound = self.judge.bound(new)

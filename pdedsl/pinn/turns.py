@@ -10,7 +10,7 @@ from pdedsl.budget import Budget
 from pdedsl.pinn.legs import Cycle, Leg, Settling
 from pdedsl.pinn.levenberg import Levenberg
 from pdedsl.pinn.objective import Objective
-from pdedsl.pinn.plan import Stage
+from pdedsl.pinn.plan import Plan, Stage
 from pdedsl.pinn.window import Window
 from pdedsl.scaling.places import Batch
 
@@ -80,9 +80,15 @@ class Turns:
 
     def _cycle_steps(self, share: float) -> float:
         """A cycle is drawn out to the budget's end, unless there is room for another after it."""
-        steps, own = max(share * self.budget.steps_left, 1), self.stage.steps
-        room = min(steps, share * self.budget.seconds_left / (self.pace + 1e-9))
-        # One long cycle beats two short ones, so a distant tolerance takes all the room at once.
-        distance = np.clip(self.estimate / self.tol / 2, 1, 4) if self.stage.index > 1 else 1
-        fixed = self.window.plan.settings.schedule.steps
-        return min(steps, own) if fixed or room > 2.5 * distance**1.5 * own else steps
+        plan, index, own = self.window.plan, self.stage.index, self.stage.steps
+        steps = max(share * self.budget.steps_left, 1)
+        room = min(steps, share * steps_in_time(plan, index, self.budget, self.pace))
+        both = own + 0.75 * plan.stage(index + 1).steps * plan.slowdown(index + 1)
+        if plan.network and index > 1:  # unless the network grows, one long cycle beats two
+            both *= np.clip(self.estimate / self.tol / 2, 1, 4) ** 1.5
+        return min(steps, own) if plan.settings.schedule.steps or room > both else steps
+
+
+def steps_in_time(plan: Plan, index: int, budget: Budget, pace: float) -> float:
+    """How many steps of this stage the seconds allow. `pace` is that of the stage before."""
+    return budget.seconds_left / (pace * plan.slowdown(index) + 1e-9)

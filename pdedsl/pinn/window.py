@@ -26,7 +26,6 @@ GAUGE_POINTS = 1024
 SMALLEST = 1e-4  # of the first guess: a solution that is zero still needs a scale
 HEAD_START = 4  # stages of k that a run skips when it starts from a solution
 GUIDE_WEIGHT = 30
-TIME_SHARE = 0.25  # a grid has fewer times than places along each axis
 
 
 class Window:
@@ -84,13 +83,17 @@ class Window:
         )
 
     def grow(self, stage: Stage) -> None:
-        if not self.plan.network:
+        # A resumed run may come with the network of another device or release, and keeps it.
+        old, new = self.network.blueprint.shape, stage.shape
+        if not self.plan.network and old.kind == new.kind and old.hidden <= new.hidden:
             changes = {
                 "shape": stage.shape,
                 "amplitudes": tuple(self.units.sizes[: self.plan.unknowns]),
             }
             blueprint = self.network.blueprint.model_copy(update=changes)
             self.network = rebuild(self.network, blueprint, self._generator())
+            if isinstance(self.optimizer, Descent):
+                self.optimizer = Descent(self.network.parameters(), self.optimizer.settings)
 
     def objective(self, stage: Stage, share: float = 1.0, fitting: bool = True) -> Objective:
         """The loss on the first `share` of the window. Unless `fitting`, guesses stand for data."""
@@ -164,7 +167,11 @@ class Window:
         tensors = [
             torch.tensor(k, dtype=self.plan.like.dtype) for k in knobs
         ]  # scalars, on the host
-        return Part(block, block.channels, *self._sampler(place, stage), weights.tolist(), tensors)
+        lean = 0.0
+        if self.span and knobs and not (index or values) and self.plan.gridded(stage.shape):
+            lean = continuation.lean(block, batch, jets, knobs[0])
+        sampling = self._sampler(place, stage)
+        return Part(block, block.channels, *sampling, weights.tolist(), tensors, lean)
 
     def _joint(self, stage: Stage) -> Part:
         channels = self._in_time(self.plan.form.time_orders)
@@ -181,10 +188,8 @@ class Window:
         if self.plan.gridded(stage.shape):
             if isinstance(place.region, tuple):
                 return Scattered(place, settings.adaptive, None, self.rng), 64 * place.faces
-            shares = [1.0] * len(self.plan.waves)
-            shares[-1] = TIME_SHARE if self.span else 1.0
             points //= 1 if place.region == "interior" else 4
-            return Gridded(place, shares, settings.adaptive, self.rng), max(points, 1)
+            return Gridded(place, self.plan.shares, settings.adaptive, self.rng), max(points, 1)
         if place.region != "interior" and self.plan.settings.balanced:
             points = max(points // (8 if place.dimension == 1 else 4), 16 * place.faces)
         return Scattered(place, settings.adaptive, settings.pool, self.rng), points

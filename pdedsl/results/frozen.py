@@ -72,6 +72,7 @@ class Freezer:
 class Thawer:
     def __init__(self, shared: Sequence[object], tensors: dict[str, Tensor], like: Tensor) -> None:
         self._seen, self._tensors, self._like = list(shared), tensors, like
+        self._device = like.device
 
     def __call__(self, tree: Any) -> Any:
         match tree:
@@ -82,7 +83,8 @@ class Thawer:
             case ["ndarray", name, _, _]:
                 return self._tensors[name].numpy().copy()
             case ["Tensor", name, on_host, transposed]:  # the layout decides how products round
-                tensor = self._tensors[name].to("cpu" if on_host else self._like.device, copy=True)
+                scalar = on_host and not self._tensors[name].ndim
+                tensor = self._tensors[name].to("cpu" if scalar else self._device, copy=True)
                 return tensor.T.contiguous().T if transposed else tensor
             case ["model", name, text]:
                 return _CLASSES[name].model_validate_json(text)
@@ -97,6 +99,9 @@ class Thawer:
                 return network
             case ["object", name, fields]:
                 self._seen.append(item := object.__new__(_CLASSES[name]))
+                outer = self._device  # a run may go on elsewhere, but the grid's results stay
+                self._device = torch.device("cpu") if isinstance(item, Findings) else outer
                 vars(item).update({key: self(value) for key, value in fields.items()})
+                self._device = outer
                 return item
         return tree

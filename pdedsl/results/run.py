@@ -21,7 +21,7 @@ from pdedsl.results.frozen import Freezer, Thawer
 from pdedsl.results.problems import problem_to_json
 from pdedsl.results.solution import Solution, load
 
-FORMAT = 1
+FORMAT = 2  # format 1 needs no migration: it has no Tucker network, and a number as damping
 PERIOD = 3.0  # seconds from one checkpoint to the next step that writes one
 
 
@@ -117,7 +117,7 @@ class Run:
             version, before = header["format"], header["request"]
         except (safetensors.SafetensorError, ValueError, KeyError, TypeError) as error:
             raise StorageError(f"{self.path} is truncated or damaged: {error}") from error
-        if version != FORMAT:
+        if version not in range(1, FORMAT + 1):
             raise StorageError(f"{self.path} is in format {version}, not {FORMAT}. Upgrade pdedsl.")
         now = self.asked.model_dump(mode="json")
         pairs = {

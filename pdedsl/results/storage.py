@@ -24,7 +24,7 @@ from pdedsl.pinn.settings import MOST_WINDOWS
 from pdedsl.report import Report
 from pdedsl.results.problems import problem_from_json, problem_to_json
 
-FORMAT = 1
+FORMAT = 2  # format 1 is the same, less the Tucker network
 INDEX = "solution.json"
 CHECKPOINT = "checkpoint.safetensors"
 MOST_INDEX_BYTES = 2**28

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from pdedsl import ranks
+from pdedsl.devices import upload
 from pdedsl.language.domains import Box, Face
 from pdedsl.language.form import Observed, Region
 from pdedsl.language.geometry import Array, Geometry
@@ -107,7 +108,9 @@ class Place:
         return np.hstack([points, lattice(count, lo[space:], hi[space:], rng)]), normals
 
     def tensor(self, values: Array) -> Tensor:
-        return torch.as_tensor(np.ascontiguousarray(values)).to(self.like)
+        return upload(
+            torch.as_tensor(np.ascontiguousarray(values)).to(self.like.dtype), self.like.device
+        )
 
 
 def lattice(count: int, lo: Array, hi: Array, rng: np.random.Generator) -> Array:

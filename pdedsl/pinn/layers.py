@@ -1,0 +1,83 @@
+"""Dense layers that push jets forward."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from pdedsl.pinn.taylor import ACTIVATIONS, JetPlan
+
+Tape = list[tuple[Tensor, Tensor]]
+
+GAIN = 1.5
+
+
+class Layers(nn.Module):
+    """Each weight matrix holds its bias as the last column."""
+
+    def __init__(self, sizes: Sequence[int], activations: Sequence[str]) -> None:
+        super().__init__()
+        self.weights = nn.ParameterList(torch.zeros(b, a + 1) for a, b in pairwise(sizes))
+        self.activations = [ACTIVATIONS[name] for name in activations]
+
+    @torch.no_grad()
+    def randomize(self, waves: Sequence[float], last: float, rng: torch.Generator) -> None:
+        for n, weight in enumerate(self.weights):
+            draw = torch.randn(weight.shape, generator=rng, dtype=torch.float64)
+            draw[:, :-1] /= (weight.shape[1] - 1) ** 0.5
+            if n == 0:  # each neuron turns somewhere inside the domain
+                draw[:, :-1] *= GAIN * draw.new_tensor(waves)
+                centres = torch.rand(draw[:, :-1].shape, generator=rng, dtype=draw.dtype) * 2 - 1
+                draw[:, -1] = (draw[:, :-1] * centres).sum(1) + 0.3 * draw[:, -1]
+            else:
+                draw[:, -1] *= 0.3
+            weight.copy_(draw * (last if n == len(self.weights) - 1 else 1))
+
+    def inherit(self, narrow: "Layers") -> None:
+        """Take over the neurons of narrower layers. These do not hear the new ones yet."""
+        for old, new in zip(narrow.weights, self.weights, strict=True):
+            rows, columns = old.shape
+            new[:rows] = 0
+            new[:rows, : columns - 1], new[:rows, -1] = old[:, :-1], old[:, -1]
+
+    def forward(self, jet: Tensor, plan: JetPlan, tape: Tape | None = None) -> Tensor:
+        """`tape` collects each layer's input and output, from which a Jacobian follows."""
+        for n, weight in enumerate(self.weights):
+            z = _affine(jet, weight if tape is None else weight.detach())
+            if tape is not None:
+                z.requires_grad_()
+                inputs = functional.pad(jet.detach(), (0, 1))
+                inputs[0, :, -1] = 1
+                tape.append((inputs, z))
+            left = len(self.activations) - n
+            jet = plan.compose(self.activations[n], z, last=left == 1) if left else z
+        return jet
+
+
+def _affine(jet: Tensor, weight: Tensor) -> Tensor:
+    if len(jet) == 1:  # values stay open to torch.func and to export
+        return functional.linear(jet, weight[:, :-1], weight[:, -1])
+    return _Affine.apply(jet, weight)
+
+
+class _Affine(torch.autograd.Function):
+    """A product for every channel, and a bias for the value. Autograd would add it to them all."""
+
+    @staticmethod
+    def forward(ctx: Any, jet: Tensor, weight: Tensor) -> Tensor:
+        ctx.save_for_backward(jet, weight)
+        z = jet @ weight[:, :-1].T.contiguous()
+        z[0].add_(weight[:, -1])
+        return z
+
+    @staticmethod
+    def backward(ctx: Any, signal: Tensor) -> tuple[Tensor | None, Tensor | None]:
+        jet, weight = ctx.saved_tensors
+        onward = signal @ weight[:, :-1] if ctx.needs_input_grad[0] else None
+        if not ctx.needs_input_grad[1]:
+            return onward, None
+        products = signal.flatten(0, 1).T @ jet.flatten(0, 1)
+        return onward, torch.cat([products, signal[0].sum(0)[:, None]], 1)
