@@ -5,8 +5,10 @@ from itertools import pairwise
 
 import numpy as np
 import torch
+from scipy.stats import qmc
 
 from benchmarks.cases import case
+from pdedsl import Box
 
 
 def _hemisphere(x):
@@ -32,27 +34,43 @@ RESIDUALS = {
 
 @dataclass(frozen=True)
 class Recipe:
-    """Adam takes the share `adam` of the time, and L-BFGS the rest. k rises through `k`."""
+    """Adam takes the share `adam` of the time, and L-BFGS the rest. k rises through `k`.
+
+    With `pool`, Adam's batches come from that many points. `waves` asks for Fourier features.
+    """
 
     width: int
     points: int
     weight: float
     k: tuple[float, ...]
     adam: float = 0.25
+    rate: float = 2e-3
+    pool: int = 0
     waves: float = 0.0
 
     def phases(self, seconds):
-        """The optimizer, k and seconds of each."""
-        first, later = self.k[: 2 if self.adam < 1 else None], self.k[1:] * (self.adam < 1)
-        adam = [("adam", k, self.adam * seconds / len(first)) for k in first]
-        return adam + [("lbfgs", k, (1 - self.adam) * seconds / len(later)) for k in later]
+        """Adam's rate or else None, k and the seconds of each."""
+        if self.adam == 1:  # the rate falls at the end
+            rates = self.rate * 0.3 ** np.maximum(np.arange(len(self.k)) - len(self.k) + 3, 0)
+            return [(r, k, seconds / len(self.k)) for r, k in zip(rates, self.k, strict=True)]
+        later = [(None, k, (1 - self.adam) * seconds / len(self.k)) for k in self.k]
+        return [(self.rate, self.k[0], self.adam * seconds), *later]
 
 
 def recipes(name):
     if name == "paper":
-        return [Recipe(64, 2048, 1, (3, 10, 30), 1, 4), Recipe(48, 4096, 1, (3, 10, 30), 0.5, 3)]
+        return [
+            Recipe(width, 512, 1, k, adam=1, rate=1e-2, pool=200_000, waves=4.5)
+            for width, k in [(48, (3, 5, 10, 10)), (48, (3, 5, 10, 20, 20)), (64, (3, 5, 10, 10))]
+        ]
+    if name == "burgers":
+        return [
+            Recipe(20, 2000, weight, (1,), adam, 1e-2)
+            for weight, adam in [(10, 0.05), (3, 0.1), (1, 0.2)]
+        ]
     k = (100, 1e3, 1e4, 3e4) if name == "dead_core_5d" else (10, 100, 1e3, 1e4)
-    return [Recipe(20, 1500, 3, k), Recipe(32, 3000, 10, k[:3])]
+    small = Recipe(16, 800, 1 if name == "dead_core_5d" else 10, (30, 300, 3e3), 0.05, 5e-3)
+    return [small, Recipe(20, 1500, 3, k, 0.15), Recipe(32, 3000, 10, k[:3], 0.15)]
 
 
 class Setup:
@@ -67,10 +85,16 @@ class Setup:
             times = rng.uniform(form.span[0], form.span[not start], len(space)) if form.span else []
             return np.column_stack([space, *[times] * bool(form.span)])
 
-        self.inside = timed(form.window.inside(recipe.points, rng))
+        draws = qmc.Halton(len(self.ranges), seed=seed).random(recipe.pool or recipe.points)
+        self.inside = qmc.scale(draws, *self.ranges.T)
+        if name == "paper":  # most points lie where the rings are
+            self.inside[rng.random(len(draws)) < 0.8, :2] *= 0.62
+        elif not isinstance(form.window.domain, Box):
+            self.inside = timed(form.window.inside(len(draws), rng))
         faces = [] if name == "paper" else list(form.window.exposed)
         edges = [
-            timed(form.window.on(face, recipe.points // 8 // len(faces), rng)[0]) for face in faces
+            timed(form.window.on(face, max(recipe.points // 8 // len(faces), 2), rng)[0])
+            for face in faces
         ]
         edges += [timed(form.window.inside(recipe.points // 8, rng), True)] if form.span else []
         self.edge = np.vstack(edges)
@@ -90,13 +114,12 @@ class Network(torch.nn.Module):
         self.middle = torch.tensor(ranges.mean(1).tolist())
         self.half = torch.tensor(np.ptp(ranges, 1).tolist()) / 2
         self.size, self.rings = size, rings
-        self.waves = (
-            torch.randn(3, 32) * torch.tensor([[3 * recipe.waves]] * 2 + [[2.0]]) if rings else None
-        )
+        self.waves = torch.randn(3, 32) * torch.tensor([[recipe.waves], [recipe.waves], [0.5]])
         sizes = [64 if rings else len(ranges), *[recipe.width] * 3, 1]
         self.layers = torch.nn.ModuleList(torch.nn.Linear(a, b) for a, b in pairwise(sizes))
         for layer in self.layers:
             torch.nn.init.xavier_normal_(layer.weight)
+            torch.nn.init.zeros_(layer.bias)
 
     def forward(self, x):
         x = x.as_subclass(torch.Tensor)
@@ -108,7 +131,7 @@ class Network(torch.nn.Module):
         u = self.size * self.layers[-1](z)
         if not self.rings:
             return u
-        r2, fading = x[:, :2].square().sum(1, keepdim=True), (-3 * x[:, 2:]).exp()
+        r2, fading = x[:, :2].square().sum(1, keepdim=True), (-4 * x[:, 2:]).exp()
         return (
             fading * (8 * torch.pi * (1 - 3 / (3 - r2.clamp(max=2.95))).exp()).sin()
             + (1 - fading) * u

@@ -43,21 +43,24 @@ def deepxde(setup):
 
         return setup.residual(x, u, first, lambda j: dde.grad.hessian(u, x, i=j, j=j), setup.k)
 
-    lo, hi = setup.ranges.T
+    (lo, hi), size = setup.ranges.T, setup.recipe.points
     box = dde.geometry.Hypercube(lo, hi) if len(lo) > 1 else dde.geometry.Interval(lo[0], hi[0])
     data = dde.data.PDE(
-        box, equation, [dde.icbc.PointSetBC(setup.edge, setup.data)], anchors=setup.inside
+        box, equation, [dde.icbc.PointSetBC(setup.edge, setup.data)], anchors=setup.inside[:size]
     )
     setup.network.regularizer = None
     model = dde.Model(data, setup.network)
 
-    def train(optimizer, seconds):
+    class Fresh(dde.callbacks.Callback):
+        def on_epoch_end(self):
+            start = model.train_state.step * size % (len(setup.inside) - size)
+            data.replace_with_anchors(setup.inside[start : start + size])
+
+    def train(rate, seconds):
         weights = [1, (setup.recipe.weight / setup.size) ** 2]
-        model.compile(
-            "adam" if optimizer == "adam" else "L-BFGS", lr=2e-3, loss_weights=weights, verbose=0
-        )
-        timer = dde.callbacks.Timer(seconds / 60)
-        model.train(iterations=10**9, display_every=10**9, callbacks=[timer], verbose=0)
+        model.compile("adam" if rate else "L-BFGS", lr=rate, loss_weights=weights, verbose=0)
+        callbacks = [dde.callbacks.Timer(seconds / 60), *[Fresh()] * bool(setup.recipe.pool)]
+        model.train(iterations=10**9, display_every=10**9, callbacks=callbacks, verbose=0)
 
     return train
 
@@ -90,10 +93,10 @@ def pina(setup):
     members = {"input_variables": names, "output_variables": ["u"], "conditions": conditions}
     problem = type("Benchmark", (BaseProblem,), members)()
 
-    def train(optimizer, seconds):
+    def train(rate, seconds):
         chosen = (
-            TorchOptimizer(torch.optim.Adam, lr=2e-3)
-            if optimizer == "adam"
+            TorchOptimizer(torch.optim.Adam, lr=rate)
+            if rate
             else TorchOptimizer(torch.optim.LBFGS, **LBFGS)
         )
         weighting = ScalarWeighting(
@@ -105,6 +108,7 @@ def pina(setup):
         Trainer(
             solver, max_epochs=-1, max_time={"seconds": seconds}, accelerator="cpu", logger=False,
             enable_progress_bar=False, enable_checkpointing=False, enable_model_summary=False,
+            batch_size=setup.recipe.points if setup.recipe.pool else None,
             precision="32-true" if setup.recipe.waves else "64-true",
         ).train()  # fmt: skip
 
@@ -121,9 +125,9 @@ def run_peer(peer, name, recipe, seconds, seed):
     ):
         setup = Setup(name, recipe, seed)
         train, curve, spent = peer(setup), [], 0.0
-        for optimizer, setup.k, length in recipe.phases(seconds):
+        for rate, setup.k, length in recipe.phases(seconds):
             began = perf_counter()
-            train(optimizer, length)
+            train(rate, length)
             curve.append((spent := spent + perf_counter() - began, setup.error()))
     torch.set_default_dtype(torch.float32)
     return curve
