@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -46,7 +47,8 @@ def upload(x: Tensor, device: torch.device) -> Tensor:
 @contextmanager
 def full_precision(device: torch.device) -> Iterator[None]:
     """Suspend TF32, bfloat16 and autocast. Their three digits leave nothing of a residual."""
-    backends = (torch.backends.cuda.matmul, torch.backends.mkldnn.matmul)  # type: ignore[attr-defined]
+    libraries: tuple[Any, ...] = (torch.backends.cuda, torch.backends.mkldnn)
+    backends = [library.matmul for library in libraries]
     loose = [(b, b.fp32_precision) for b in backends if b.fp32_precision in ("tf32", "bf16")]
     for backend, _ in loose:
         backend.fp32_precision = "ieee"

@@ -21,14 +21,16 @@ from pdedsl import (
     Settings,
     Span,
     Tucker,
+    compile_problem,
     dn,
     k_study,
     presets,
     solve,
 )  # fmt: skip
+from pdedsl.pinn.continuation import LEAN, lean
 from pdedsl.pinn.sampling import Scattered
-from pdedsl.scaling.places import Place
-from tests.common import WAVY, H, evolving, line, relative, shipped, solved, steady, t, u, w, x
+from pdedsl.scaling.places import Batch, Place
+from tests.common import WAVY, H, Sgn, evolving, line, relative, shipped, solved, steady, t, u, w, x
 
 X = np.linspace(-1, 1, 401)
 q, nu = sp.Function("q")(t), sp.Symbol("nu", real=True)
@@ -166,6 +168,14 @@ def test_fine_detail_gets_a_tucker_network_that_grows():
     assert solution.field.windows[0].blueprint.shape.ranks == (64, 64, 16)
     exact = np.exp(-0.01 * 2 * (3 * np.pi) ** 2 * 0.5)
     assert solution.evaluate(WAVY.unknowns[0], x=0.5, y=0.5, t=0.5) == pytest.approx(exact, 0.03)
+
+
+@pytest.mark.parametrize(("term", "sign"), [(H(w), 1), (-H(-w), -1), (Sgn(w), 0)])
+def test_k_leans_to_the_side_with_no_push(term, sign):
+    block = compile_problem(evolving(w.diff(x, 2) - term)).shifted[0]
+    points = torch.linspace(-1, 1, 10)
+    batch = Batch([points, points], [], torch.ones(()))
+    assert lean(block, batch, [points] * len(block.channels), 5) == pytest.approx(sign * LEAN)
 
 
 @pytest.mark.parametrize(

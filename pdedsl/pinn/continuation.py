@@ -85,8 +85,11 @@ def knobs(
 
 
 def lean(block: Block, batch: Batch, jets: Sequence[Tensor], k: float) -> float:
-    """Where a graph pushes an evolving state to its jump, errors die. On a side with no push
-    they last, so k should be steeper there. This is for one equation with one shift."""
+    """How unevenly k should hold the two sides of a shift. It is 0 unless that is the only use.
+
+    Errors die on a side where the graph pushes an evolving state to the jump. On a side with no
+    push they last, and add up to a bias.
+    """
     if [use.kind for use in block.uses] != ["shift"] or len(block.labels) > 1:
         return 0.0
     still = [x * channel.is_value for x, channel in zip(jets, block.channels, strict=True)]
@@ -94,7 +97,7 @@ def lean(block: Block, batch: Batch, jets: Sequence[Tensor], k: float) -> float:
     down, up = (
         float(side.sum() / side.count_nonzero().clamp(1)) for side in (push.relu(), (-push).relu())
     )
-    return LEAN * (down - up) / (down + up) if down + up > 0 else 0.0
+    return LEAN * (down - up) / (down + up) if 0 < down + up < np.inf else 0.0
 
 
 def rung(ladder: Sequence[float], stage: int) -> float:

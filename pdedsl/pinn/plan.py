@@ -1,6 +1,6 @@
-"""The defaults: a network, an optimizer and stages, from a problem's dimension, scales and data."""
+"""The defaults: a network and an optimizer, from a problem's dimension, scales and data."""
 
-from dataclasses import dataclass
+from dataclasses import replace
 from itertools import pairwise
 from math import prod
 
@@ -14,7 +14,8 @@ from pdedsl.field import Field, guide_from
 from pdedsl.language.domains import Box
 from pdedsl.language.form import Region
 from pdedsl.limits import require_at_most
-from pdedsl.pinn.continuation import Start, read_start, rung
+from pdedsl.pinn import stages
+from pdedsl.pinn.continuation import Start, read_start
 from pdedsl.pinn.features import Axis, Features, Sphere
 from pdedsl.pinn.settings import (
     MLP,
@@ -26,47 +27,17 @@ from pdedsl.pinn.settings import (
     Shape,
     Tucker,
 )
+from pdedsl.pinn.stages import Stage
 from pdedsl.scaling import readings
 from pdedsl.scaling.places import Interval, Place
 from pdedsl.scaling.survey import Survey
 
-WIDTHS = (9, 12, 15, 18, 22, 26, 30)
-GPU_WIDTHS = (12, 16, 20, 25, 30, 36, 42)
-SHARPNESS = (2, 4, 8, 16)  # a shift's k suits features this much smaller than the data's
-CONDITION_WEIGHTS = (2, 4, 8, 10)
-DATA_WEIGHTS = (1, 0.5, 0.2, 0.1)  # falling, so that noise does not bend the equations
-EMPHASIS = (2, 4)  # of the residual's smooth means, without which fronts get pinned
-ROWS_FOR_EACH_WEIGHT = 2.5
-SETTLING_STEPS = (100, 150, 200, 300)
-FIRST_CYCLE = 400
-CYCLE_SHARPNESS = (3, 4, 5)  # first-order steps suffer more from a steep k
-GRID_POINTS = 65_536
-TIME_SHARE = 0.25  # a grid has fewer times than places along each axis
-# A growing Tucker network: its rank in space, and the steps and sharpness that go with it.
-RANKS = (40, 64, 112, 160)
-RANK_STEPS = (400, 600, 1000, 2000, 4000)
-RANK_SHARPNESS = (3, 4, 5.5, 6.5)
-POINTS_FOR_EACH_CORE_WEIGHT = 1.0  # with fewer, noise at the fronts becomes a bias
-BRISK = SOAP(betas=(0.85, 0.92))  # such large batches need little averaging
 MOST_CORE = 2**24
 ONSET = 0.03
-WAVY = 4.0  # from so many radians on, tanh needs too many neurons
 WINDOW_TURNS = 12.0  # radians of change that one network holds well
 WINDOW_TURNS_IN_SPACE = 4.0
 MOST_LM_WEIGHTS = 6000
 MOST_JACOBIAN = 2**27
-
-
-@dataclass(frozen=True)
-class Stage:
-    index: int
-    shape: Shape
-    points: int
-    steps: int
-    sharpness: float
-    condition_weight: float
-    data_weight: float
-    emphasis: float
 
 
 class Plan(Survey):
@@ -94,7 +65,7 @@ class Plan(Survey):
         self.capacity = capacity(device)
         self.network = settings.network or self._network()
         small = isinstance(self.network, MLP) and self._weights(self.network) < MOST_LM_WEIGHTS / 2
-        growing = BRISK if self._detailed else LevenbergMarquardt()
+        growing = stages.BRISK if self._detailed else LevenbergMarquardt()
         self.optimizer = settings.optimizer or (
             growing if not self.network else LevenbergMarquardt() if small else SOAP()
         )
@@ -124,25 +95,23 @@ class Plan(Survey):
         shape, settings = self.network or self._growing(index), self.settings
         if self.second_order:
             # Equations of a system share their points, but each point must still be seen.
-            points = int(ROWS_FOR_EACH_WEIGHT * self._weights(shape) / self.unknowns**0.5)
-            points = max(points, min(points * min(self.capacity, 2), self._most_rows(shape)))
-            steps = int(rung(SETTLING_STEPS, index))
-            sharpness, weight = rung(SHARPNESS, index), rung(CONDITION_WEIGHTS, index)
+            size = self._weights(shape) / self.unknowns**0.5
+            stage = stages.settling(index, shape, size, rough=bool(self.blocks[0].uses))
+            points = min(min(self.capacity, 2) * stage.points, self._most_points(shape))
         else:
-            points = GRID_POINTS if self.gridded(shape) else 1024
-            steps, sharpness = FIRST_CYCLE * 2**index, rung(CYCLE_SHARPNESS, index)
-            weight = CONDITION_WEIGHTS[0]
-            if isinstance(shape, Tucker) and not self.network:
-                points = max(points // 2, int(POINTS_FOR_EACH_CORE_WEIGHT * prod(shape.ranks)))
-                steps, sharpness = int(rung(RANK_STEPS, index)), rung(RANK_SHARPNESS, index)
-                weight *= 1.5
-            points = min(self.capacity * points, 256 ** len(self.waves), MOST_POINTS)
-        points, steps = settings.sampler.points or points, settings.schedule.steps or steps
-        emphasis = rung(EMPHASIS, index) * (self.second_order and bool(self.blocks[0].uses))
-        weight **= max(self._order - 1, 1)  # high derivatives make the equations' residual loud
-        return Stage(
-            index, shape, points, steps, sharpness, weight, rung(DATA_WEIGHTS, index), emphasis
+            stage = stages.cycle(index, shape, self.gridded(shape), growing=not self.network)
+            points = min(self.capacity * stage.points, 256 ** len(self.waves), MOST_POINTS)
+        return replace(
+            stage,
+            points=settings.sampler.points or points,
+            steps=settings.schedule.steps or stage.steps,
+            # High derivatives make the equations' residual loud.
+            condition_weight=stage.condition_weight ** max(self._order - 1, 1),
         )
+
+    @property
+    def most_cycles(self) -> int:
+        return stages.MOST_CYCLES if self.network else len(stages.RANK_STEPS)
 
     def slowdown(self, index: int) -> float:
         """Roughly, the time of a step in this stage over that in the one before."""
@@ -156,7 +125,7 @@ class Plan(Survey):
     @property
     def shares(self) -> list[float]:
         """How many points or functions each axis of a product gets, beside the others."""
-        return [1.0] * (len(self.waves) - 1) + [TIME_SHARE if self.form.span else 1.0]
+        return [1.0] * (len(self.waves) - 1) + [stages.TIME_SHARE if self.form.span else 1.0]
 
     def __str__(self) -> str:
         stage, span = self.stage(0), self.first_window
@@ -212,7 +181,7 @@ class Plan(Survey):
         if isinstance(optimizer, LevenbergMarquardt) or (self.guesses and not optimizer):
             return False
         detail = float(np.prod(self.turns(self.first_window)))
-        return self.on_box and 3 <= len(self.waves) <= 4 and detail > WAVY**2
+        return self.on_box and 3 <= len(self.waves) <= 4 and detail > stages.WAVY**2
 
     def _network(self) -> Shape | None:
         """None stands for a network that grows."""
@@ -223,22 +192,14 @@ class Plan(Survey):
 
     def _growing(self, index: int) -> Shape:
         if self._detailed:
-            rank = int(rung(RANKS, index))
-            unit = rank * (TIME_SHARE / prod(self.shares) / self.unknowns) ** (1 / 3)
-            ranks = tuple(round(unit * share) for share in self.shares)
-            return Tucker(hidden=(max(rank, 48),) * 3, ranks=ranks)
-        turns = self.turns(self.first_window)
-        width = int(rung(GPU_WIDTHS if self.capacity > 1 else WIDTHS, index)) + self.unknowns - 1
-        if turns.max() > WAVY:
-            first = width + min(int(turns.sum()), 30)
-            return MLP(hidden=(first, width, width), first_activation="sin")
-        return MLP(hidden=(width,) * 3)
+            return stages.tucker(index, self.shares, self.unknowns)
+        return stages.dense(index, self.turns(self.first_window), self.unknowns, self.capacity)
 
     def _weights(self, shape: Shape) -> int:
         inputs = len(self.features(self.first_window).waves)
         return sum((a + 1) * b for a, b in pairwise([inputs, *shape.hidden, self.unknowns]))
 
-    def _most_rows(self, shape: Shape) -> int:
+    def _most_points(self, shape: Shape) -> int:
         return MOST_JACOBIAN // (self._weights(shape) * self.unknowns)
 
     @property
@@ -270,10 +231,14 @@ class Plan(Survey):
         if not isinstance(stage.shape, MLP):
             kind = type(stage.shape).__name__
             raise ProblemError("LevenbergMarquardt needs an MLP.", f"Use SOAP with {kind}.")
-        weights = self._weights(stage.shape)
-        if weights > MOST_LM_WEIGHTS or stage.points > self._most_rows(stage.shape):
+        if (weights := self._weights(stage.shape)) > MOST_LM_WEIGHTS:
             raise LimitError(
-                f"{weights} weights on {stage.points} points are past the limits of "
-                f"LevenbergMarquardt: {MOST_LM_WEIGHTS} weights, {MOST_JACOBIAN} Jacobian entries.",
+                f"{weights} weights are past LevenbergMarquardt's limit of {MOST_LM_WEIGHTS}.",
+                "Use a smaller network, or SOAP.",
+            )
+        if stage.points > self._most_points(stage.shape):
+            raise LimitError(
+                f"{weights} weights on {stage.points} points are past the limit of "
+                f"{MOST_JACOBIAN} Jacobian entries for LevenbergMarquardt.",
                 "Use a smaller network, fewer points, or SOAP.",
             )

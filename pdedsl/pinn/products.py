@@ -67,7 +67,7 @@ def _contract(
             rests[first].append((tuple(others), c))
         terms = []
         for order, rest in rests.items():
-            scale = rest[0][1]  # goes into the small factor, so that operators share the rest
+            scale = rest[0][1] or 1.0  # the small factor takes it, so operators share the rest
             inner = apply(tuple((orders, c / scale) for orders, c in rest))
             factor = scale * factors[-depth][order]
             if on_grid or depth == 1:

@@ -15,9 +15,10 @@ from pdedsl.pinn.field import Networks
 from pdedsl.pinn.legs import Leg, NotFiniteError
 from pdedsl.pinn.networks import Network
 from pdedsl.pinn.objective import Objective
-from pdedsl.pinn.plan import Plan, Stage
+from pdedsl.pinn.plan import Plan
 from pdedsl.pinn.settings import MLP, Settings
 from pdedsl.pinn.spans import next_span, shorter_span
+from pdedsl.pinn.stages import Stage
 from pdedsl.pinn.turns import Turns, steps_in_time
 from pdedsl.pinn.window import Window
 from pdedsl.report import AIM, Progress, Reason, Report, Watcher
@@ -26,7 +27,6 @@ from pdedsl.scaling.places import Batch, Interval
 STALL_STAGES = 3
 FIRST_STALL = 6  # stages before which k is still too low to judge
 LOST = 0.05  # an error that shows a wrong solution, and not just a rough one
-MOST_CYCLES = 7
 SHORTEST_CYCLE = 0.2  # of its planned steps
 REFEREE_EVERY = 10  # steps
 
@@ -130,11 +130,14 @@ class Trainer:
         if self._needs_guide(estimates):
             state.guided_from = state.stage + 1
         estimates = estimates[state.guided_from :]
-        if len(estimates) < max(FIRST_STALL, len(schedule.k or ())):
+        if len(estimates) < len(schedule.k or ()):
+            return None
+        if not self.plan.second_order and len(estimates) >= self.plan.most_cycles:
+            return "stalled"
+        if len(estimates) < FIRST_STALL:
             return None
         idle = min(estimates[-STALL_STAGES:]) > 0.7 * min(estimates[:-STALL_STAGES])
-        endless = not self.plan.second_order and len(estimates) >= MOST_CYCLES
-        return "stalled" if idle or endless else None
+        return "stalled" if idle else None
 
     def _too_late(self) -> bool:
         """A cycle first shakes the weights up, so a very short one would only do harm."""

@@ -10,7 +10,8 @@ from pdedsl.budget import Budget
 from pdedsl.pinn.legs import Cycle, Leg, Settling
 from pdedsl.pinn.levenberg import Levenberg
 from pdedsl.pinn.objective import Objective
-from pdedsl.pinn.plan import Plan, Stage
+from pdedsl.pinn.plan import Plan
+from pdedsl.pinn.stages import Stage
 from pdedsl.pinn.window import Window
 from pdedsl.scaling.places import Batch
 

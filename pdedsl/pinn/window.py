@@ -16,9 +16,10 @@ from pdedsl.pinn.descent import Descent
 from pdedsl.pinn.levenberg import Levenberg
 from pdedsl.pinn.networks import Blueprint, Network, rebuild
 from pdedsl.pinn.objective import Objective, Part
-from pdedsl.pinn.plan import Plan, Stage
+from pdedsl.pinn.plan import Plan
 from pdedsl.pinn.sampling import Gridded, Scattered
 from pdedsl.pinn.settings import MLP, LevenbergMarquardt
+from pdedsl.pinn.stages import Stage
 from pdedsl.scaling.places import Batch, Interval, Place
 from pdedsl.scaling.scales import Gauge, Units, rms
 

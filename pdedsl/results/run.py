@@ -21,7 +21,7 @@ from pdedsl.results.frozen import Freezer, Thawer
 from pdedsl.results.problems import problem_to_json
 from pdedsl.results.solution import Solution, load
 
-FORMAT = 2  # format 1 needs no migration: it has no Tucker network, and a number as damping
+FORMAT = 2  # format 1 reads as it is: it lacks only the Tucker network and a Part's lean
 PERIOD = 3.0  # seconds from one checkpoint to the next step that writes one
 
 

@@ -1,0 +1,111 @@
+"""A training step by jets, beside nested autograd on the same network and batch."""
+
+from dataclasses import replace
+
+import numpy as np
+import sympy as sp
+import torch
+from torch.func import grad, hessian, vmap
+from torch.utils.flop_counter import FlopCounterMode
+
+from benchmarks.cases import case
+from benchmarks.waits import seconds
+from pdedsl import MLP, Adam, Box, On, Problem, Sampler, Settings, compile_problem, laplacian
+from pdedsl.compiler.operators import Channel, partial
+from pdedsl.pinn.levenberg import gram
+from pdedsl.pinn.plan import Plan
+from pdedsl.pinn.window import Window
+
+
+def poisson(dimension):
+    xs = sp.symbols(f"x:{dimension}", real=True)
+    u, box = sp.Function("u")(*xs), Box(*((x, -1, 1) for x in xs))
+    equation = sp.Eq(laplacian(u, *xs), 1)
+    return Problem(equation, domain=box, boundary=[On(box.boundary, sp.Eq(u, 0))])
+
+
+def interior(problem, settings):
+    """The equations' part of the first loss, one batch for it, and that batch as rows."""
+    plan = Plan(compile_problem(problem), settings, torch.device("cpu"))
+    window = Window(plan, plan.first_window, None, np.random.default_rng(0))
+    whole = window.objective(plan.stage(0))
+    part = whole.parts[0]
+    batch = part.sampler.draw(part.points)
+    points = torch.stack([x.flatten() for x in torch.broadcast_tensors(*batch.coordinates)], 1)
+    return replace(whole, parts=[part]), batch, points
+
+
+def dense(weights, z):
+    for n, weight in enumerate(weights, 1):
+        z = torch.nn.functional.linear(z, weight[:, :-1], weight[:, -1])
+        z = z.tanh() if n < len(weights) else z
+    return z
+
+
+def descent(problem, settings):
+    """The gradient of the loss, both ways."""
+    objective, batch, points = interior(problem, settings)
+    network, part = objective.network, objective.parts[0]
+    weights, value = list(network.parameters()), [Channel(0, partial((0,) * points.shape[1]))]
+
+    def model(z):
+        return dense(weights, z) if settings.network else network.at(z.unbind(1), value)(None)[0]
+
+    def gradient(residual):
+        return lambda: torch.autograd.grad(residual().square().sum(), weights, allow_unused=True)
+
+    return (
+        gradient(lambda: objective.residual(objective.on([batch]))),
+        gradient(lambda: part.block(model, points)),
+    )
+
+
+def gauss_newton(problem, settings):
+    """The Jacobian of the residuals, both ways, and then its Gram matrix and Cholesky factor."""
+    objective, batch, points = interior(problem, settings)
+    weights = [weight.detach() for weight in objective.network.parameters()]
+
+    def residual(weights, point):
+        return hessian(lambda z: dense(weights, z)[0])(point).trace()
+
+    def factor(jacobian):
+        normal = gram(jacobian)
+        normal.diagonal().mul_(1.01).add_(1e-6)
+        return torch.linalg.cholesky_ex(normal)
+
+    def nested():
+        blocks = vmap(grad(residual), (None, 0))(weights, points)
+        return factor(torch.cat([block.flatten(1) for block in blocks], 1))
+
+    return lambda: factor(objective.linearize(objective.on([batch]))[1]), nested
+
+
+def peak(dtype):
+    square = torch.rand(2048, 2048, dtype=dtype)
+    return 2 * 2048**3 / seconds(lambda: square @ square, 5)
+
+
+def main():
+    single, double = peak(torch.float32), peak(torch.float64)
+    wide = Settings(network=MLP(hidden=(64,) * 3), optimizer=Adam(), sampler=Sampler(points=2048))
+    narrow = Settings(network=MLP(hidden=(15,) * 3))
+    rows = [("Tucker, the first stage of `paper`", descent, case("paper").problem, Settings())]
+    for d in (2, 10):
+        rows.append((f"3 × 15, Levenberg–Marquardt, {d}-D", gauss_newton, poisson(d), narrow))
+    for d in (2, 10):
+        rows.append((f"3 × 64, Adam, 2,048 points, {d}-D", descent, poisson(d), wide))
+    print("| Step | Jets, ms | Nested autograd, ms | Ratio | Share of the peak |")
+    print("|---|---|---|---|---|")
+    for name, kind, problem, settings in rows:
+        jets, nested = kind(problem, settings)
+        with FlopCounterMode(display=False) as counter:
+            jets()
+        ours, theirs = seconds(jets, 30), seconds(nested, 30 if settings.network else 3)
+        share = counter.get_total_flops() / ours / (single if kind is descent else double)
+        times = f"{1e3 * ours:.1f} | {1e3 * theirs:.1f}"
+        print(f"| {name} | {times} | {theirs / ours:.1f} | {share:.0%} |")
+    print(f"\nThe peak is {single / 1e9:.0f} GFLOP/s in float32, {double / 1e9:.0f} in float64.")
+
+
+if __name__ == "__main__":
+    main()
