@@ -172,6 +172,8 @@ def main(
         )
         for tool, curves in runs.items():
             axes.loglog(*np.median(curves, 0).T, "o-", label=tool)
+        axes.set_xticks([10, seconds], ["10", f"{seconds:g}"])
+        axes.tick_params("x", which="minor", labelbottom=False)
         axes.legend()
         # A peer is credited with its best phase, which its user could not know.
         peers = [
