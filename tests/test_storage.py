@@ -18,6 +18,7 @@ from pdedsl import (
     Settings,
     Span,
     StorageError,
+    Tucker,
     load,
     solve,
 )
@@ -66,15 +67,19 @@ def test_stored_products_open(name):
 @pytest.mark.parametrize(
     ("name", "problem", "stopped", "settings"),
     [
-        ("lm", "dead_core", 29, {"network": {"kind": "mlp", "hidden": (6, 6)}}),
-        ("soap", "oxygen_wave", 149, {
+        ("1-lm", "dead_core", 29, {"network": {"kind": "mlp", "hidden": (6, 6)}}),
+        ("2-tucker", "oxygen_wave", 149, {
+            "network": Tucker(hidden=(8,), ranks=(6, 4)), "optimizer": SOAP(),
+            "sampler": {"points": 400},
+        }),
+        ("1-soap", "oxygen_wave", 149, {
             "network": Separable(hidden=(8,), rank=4), "optimizer": SOAP(),
             "sampler": {"points": 400},
         }),
     ],
 )  # fmt: skip
-def test_a_checkpoint_in_format_1_resumes(name, problem, stopped, settings, tmp_path):
-    shutil.copytree(ROOT / "tests" / "fixtures" / f"checkpoint-1-{name}", tmp_path / "run")
+def test_a_checkpoint_of_each_format_resumes(name, problem, stopped, settings, tmp_path):
+    shutil.copytree(ROOT / "tests" / "fixtures" / f"checkpoint-{name}", tmp_path / "run")
     seen, options = [], {"out": tmp_path / "run", "resume": True, "settings": Settings(**settings)}
     solution = solve(shipped(problem), 1e-6, steps=stopped + 250, progress=seen.append, **options)
     assert seen[0].step == stopped + 1
