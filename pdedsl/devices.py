@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -38,8 +39,9 @@ def reads_freely(x: Tensor) -> bool:
     return x.is_cpu
 
 
-def upload(x: Tensor, device: torch.device) -> Tensor:
+def upload(values: np.ndarray, device: torch.device, dtype: torch.dtype | None = None) -> Tensor:
     """A copy from pinned memory does not wait for the device's queue."""
+    x = torch.as_tensor(np.ascontiguousarray(values), dtype=dtype)
     pinned = x.pin_memory() if device.type == "cuda" else x
     return pinned.to(device, non_blocking=True)
 

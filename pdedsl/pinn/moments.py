@@ -25,7 +25,7 @@ def cosines(place: Place, batch: Batch, turns: Array) -> Tensor:
     for axis in np.flatnonzero(modes.any(0)):
         phase = (batch.coordinates[axis] - lo[axis]) * (np.pi / (hi[axis] - lo[axis]))
         waves = torch.outer(place.tensor(np.arange(modes[:, axis].max() + 1.0)), phase).cos()
-        functions = functions * waves[upload(torch.tensor(modes[:, axis]), waves.device)]
+        functions = functions * waves[upload(modes[:, axis], waves.device)]
     return functions.expand(len(modes), len(batch.coordinates[0]))
 
 

@@ -34,14 +34,12 @@ def _z_order(batch: Batch) -> NDArray[np.intp]:
     return np.argsort(code, kind="stable")
 
 
-def _index(rows: NDArray[np.integer], pool: Batch) -> Tensor:
-    return upload(torch.as_tensor(rows), pool.coordinates[0].device)
-
-
 def pooled(pool: Batch, count: int, rng: np.random.Generator) -> Batch:
     """Some of a fixed set of points."""
     x = pool.coordinates[0]
-    return pool.take(_index(rng.integers(len(x), size=count), pool), x.new_full((), count**-0.5))
+    return pool.take(
+        upload(rng.integers(len(x), size=count), x.device), x.new_full((), count**-0.5)
+    )
 
 
 class Scattered:
@@ -76,7 +74,9 @@ class Scattered:
         picks = np.searchsorted(np.cumsum(self.chance), marks).clip(max=size - 1)
         index, repeats = np.unique(picks, return_counts=True)
         weight = repeats / (count * size * self.chance[index])
-        return self.pool.take(_index(index, self.pool), self.place.tensor(np.sqrt(weight)))
+        return self.pool.take(
+            upload(index, self.place.like.device), self.place.tensor(np.sqrt(weight))
+        )
 
 
 class Gridded:

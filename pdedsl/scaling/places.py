@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from pdedsl import ranks
@@ -108,9 +107,7 @@ class Place:
         return np.hstack([points, lattice(count, lo[space:], hi[space:], rng)]), normals
 
     def tensor(self, values: Array) -> Tensor:
-        return upload(
-            torch.as_tensor(np.ascontiguousarray(values)).to(self.like.dtype), self.like.device
-        )
+        return upload(values, self.like.device, self.like.dtype)
 
 
 def lattice(count: int, lo: Array, hi: Array, rng: np.random.Generator) -> Array:
