@@ -18,6 +18,7 @@ def main(
     seeds: int = 3,
     first_seed: int = 0,
     method: str = "pinn",
+    device: str = "auto",
     length: float = 1,
     amplitude: float = 1,
 ):
@@ -29,7 +30,7 @@ def main(
         runs, guided = [], 0
         for seed in range(first_seed, first_seed + seeds):
             began = perf_counter()
-            solution = solve(problem, tol, seconds, seed=seed, method=method)
+            solution = solve(problem, tol, seconds, seed=seed, method=method, device=device)
             took, error = perf_counter() - began, known.error(solution, length, amplitude)
             guided += solution.report.guided
             runs.append((error, solution.error_estimate / error, solution.converged, took))

@@ -14,6 +14,7 @@ from pdedsl import (
     SOAP,
     Adam,
     Sampler,
+    Schedule,
     Separable,
     Settings,
     Tucker,
@@ -23,10 +24,11 @@ from pdedsl import (
 )
 from pdedsl.devices import capacity
 from pdedsl.pinn.plan import Plan
+from pdedsl.pinn.replay import Replay
 from pdedsl.pinn.window import Window
 from pdedsl.referee import Findings, Reference
 from pdedsl.results.frozen import Freezer, Thawer
-from tests.common import shipped
+from tests.common import SHIPPED, shipped
 
 SMALL = {"sampler": Sampler(points=900), "dtype": "float64"}
 SETTINGS = {
@@ -65,7 +67,7 @@ def moved(window, findings, device):
 def test_cuda_has_the_loss_and_gradient_of_the_cpu(name):
     results = []
     for window in (ready(name, "cpu"), ready(name, "cuda")):
-        loss = window.last.residual(window.last.draw()).square().sum()
+        loss = window.last.residual(window.last.on(window.last.draw())).square().sum()
         results.append([loss, *torch.autograd.grad(loss, list(window.network.parameters()))])
     torch.testing.assert_close(*results, check_device=False)
 
@@ -74,13 +76,37 @@ def test_cuda_has_the_loss_and_gradient_of_the_cpu(name):
 @pytest.mark.parametrize("name", SETTINGS)
 def test_a_cuda_step_never_waits_for_the_device(name):
     window = ready(name, "cuda")
-    window.optimizer.step(window.last, 0.5)  # SOAP's first eigenbases do wait
+    replay = Replay(window.last)
+    for _ in range(4):  # SOAP's first eigenbases do wait, and so does recording
+        window.optimizer.step(replay, 0.5)
     torch.cuda.set_sync_debug_mode("error")
     try:
-        losses = [window.optimizer.step(window.last, 0.5) for _ in range(25)]
+        losses = [window.optimizer.step(replay, 0.5) for _ in range(25)]
     finally:
         torch.cuda.set_sync_debug_mode("default")
     assert losses[-1] < losses[0]
+
+
+@needs_gpu
+@pytest.mark.parametrize("name", SETTINGS)
+def test_a_replayed_step_is_the_step_itself(name):
+    results = []
+    for possible in (True, False):
+        window = ready(name, "cuda")
+        replay = Replay(window.last)
+        replay.possible &= possible
+        losses = [window.optimizer.step(replay, n / 50) for n in range(45)]
+        assert (replay.graph is not None) == possible
+        results.append([*losses, window.network.vector()])
+    torch.testing.assert_close(*results)
+
+
+@needs_gpu
+@pytest.mark.parametrize("name", SHIPPED)
+def test_every_shipped_problem_replays(name):
+    settings = Settings(schedule=Schedule(k=(1,), steps=8), windows=1)
+    report = solve(shipped(name), steps=50, device="cuda", settings=settings).report
+    assert np.isfinite(report.history[-1].loss)
 
 
 @needs_gpu
@@ -93,10 +119,10 @@ def test_cuda_converges(name, tol):
 def test_a_step_stays_on_its_device_and_reads_nothing_back(name):
     """A meta tensor has no values, so reading one back raises, and so does mixing in the host's."""
     window = ready(name, "cpu")
-    window.optimizer.step(window.last, 0.5)
+    window.optimizer.step(Replay(window.last), 0.5)
     found = Findings([Reference(torch.ones(3, 2), np.ones(3), np.ones(1), 0.1)])
     window, found = moved(window, found, "meta")
-    assert all(window.optimizer.step(window.last, 0.5).is_meta for _ in range(21))
+    assert all(window.optimizer.step(Replay(window.last), 0.5).is_meta for _ in range(21))
     assert found.references[0].points.is_cpu
 
 

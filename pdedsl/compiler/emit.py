@@ -46,6 +46,11 @@ class Program:
         values = self._run(inputs)
         return [values[slot] for slot in self._outputs]
 
+    @property
+    def needs_host(self) -> bool:
+        """Whether a part of it runs in numpy, wherever its tensors are."""
+        return any(step.function is tangency for step in self._steps)
+
     def partial(self, *first: Tensor) -> Callable[..., list[Tensor]]:
         """The function of the other inputs. What rests on the first alone is computed once."""
         known: dict[int, Tensor] = {}

@@ -73,6 +73,8 @@ class Scattered:
         marks = (np.arange(count) + self.rng.random()) / count
         picks = np.searchsorted(np.cumsum(self.chance), marks).clip(max=size - 1)
         index, repeats = np.unique(picks, return_counts=True)
+        if not self.place.like.is_cpu:  # a replayed step needs batches of one size
+            index, repeats = picks, np.ones_like(picks)
         weight = repeats / (count * size * self.chance[index])
         return self.pool.take(
             upload(index, self.place.like.device), self.place.tensor(np.sqrt(weight))
