@@ -94,6 +94,10 @@ def main():
             job = partial(solution.evaluate, solution.problem.unknowns[0], **given)
             times.append(f"{seconds(job):.2f} s")
         row(f"`evaluate` on 10⁶ and 10⁷ points, for {kind}", ", ".join(times))
+        if name == "paper":
+            axes = np.meshgrid(*(np.linspace(0, 1, n) for n in (500, 500, 40)), sparse=True)
+            on_grid = partial(job, **dict(zip(given, axes, strict=True)))
+            row("The same on a tensor grid of 10⁷ points", f"{seconds(on_grid):.2f} s")
     tracemalloc.start()
     job()
     row(

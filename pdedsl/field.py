@@ -20,6 +20,10 @@ class Field(nn.Module):
         """Channels at points of shape (N, coordinates), in the dtype and device of the points."""
         raise NotImplementedError
 
+    def read(self, points: Tensor, channels: Sequence[Channel]) -> list[Tensor]:
+        """The same with no gradients and no tracing, so it may look where the points lie."""
+        return self.jets(points, channels)
+
     @property
     def fitted(self) -> list[float]:
         """The values of the `Fit` parameters."""

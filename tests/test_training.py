@@ -186,6 +186,17 @@ def test_bad_ranks_are_refused(ranks, message):
         solve(WAVY, settings=Settings(network=Tucker(ranks=ranks)))
 
 
+@pytest.mark.parametrize("shape", [(5, 6, 7), (1, 9, 1), (30, 1, 2)])
+def test_a_tucker_network_has_the_same_values_on_a_tensor_grid(shape):
+    settings = Settings(network=Tucker(hidden=(8,), ranks=(5, 4, 3)), dtype="float64", windows=2)
+    solution, (v,) = solve(WAVY, steps=3, settings=settings), WAVY.unknowns
+    columns = np.meshgrid(*(np.linspace(0.5, 0.1, n) for n in shape), indexing="ij")
+    expr = v + v.diff(x, 2) * v.diff(t)
+    values = solution.evaluate(expr, **dict(zip("xyt", columns, strict=True)))
+    lone = solution.to_module(expr)(torch.tensor(np.stack(columns, -1).reshape(-1, 3)))
+    np.testing.assert_allclose(values.ravel(), lone.detach()[:, 0], rtol=1e-9)
+
+
 @pytest.mark.parametrize("fresh", [False, True])
 def test_the_papers_recipe(fresh):
     solution = solve(shipped("paper"), settings=presets.paper(100, fresh, steps=20))

@@ -1,6 +1,6 @@
 """The trained networks of all time windows, as one function of the coordinates."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor, nn
@@ -9,6 +9,8 @@ from pdedsl.compiler.operators import Channel
 from pdedsl.devices import full_precision
 from pdedsl.field import Field
 from pdedsl.pinn.networks import Network
+
+Reader = Callable[[Network, Sequence[Tensor]], list[Tensor]]
 
 
 class Networks(Field):
@@ -20,18 +22,25 @@ class Networks(Field):
         self.networks = nn.ModuleList(networks)
 
     def jets(self, points: Tensor, channels: Sequence[Channel]) -> list[Tensor]:
+        return self._jets(points, lambda network, xs: network.at(xs, channels)(None))
+
+    def read(self, points: Tensor, channels: Sequence[Channel]) -> list[Tensor]:
+        return self._jets(points, lambda network, xs: network.read(xs, channels))
+
+    def _jets(self, points: Tensor, reader: Reader) -> list[Tensor]:
         own = points.to(next(self.parameters()))
         with full_precision(own.device):
-            return [jet.to(points) for jet in self._jets(own, channels)]
+            return [jet.to(points) for jet in self._by_window(own, reader)]
 
-    def _jets(self, own: Tensor, channels: Sequence[Channel]) -> list[Tensor]:
-        if not self.joints:
-            return self.windows[0].at(own.unbind(1), channels)(None)
+    def _by_window(self, own: Tensor, reader: Reader) -> list[Tensor]:
+        if not (self.joints and len(own)):
+            return reader(self.windows[0], own.unbind(1))
         window = torch.bucketize(own[:, -1].detach().contiguous(), own.new_tensor(self.joints))
-        values = [own.new_zeros(len(own)) for _ in channels]
+        values: list[Tensor] = []
         for index in window.unique().tolist():
             here = window == index
-            jets = self.windows[index].at(own[here].unbind(1), channels)(None)
+            jets = reader(self.windows[index], own[here].unbind(1))
+            values = values or [own.new_zeros(len(own)) for _ in jets]
             for value, jet in zip(values, jets, strict=True):
                 value[here] = jet
         return values

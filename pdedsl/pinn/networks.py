@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from pdedsl.compiler.operators import Channel, Operator, partial
 from pdedsl.pinn.features import Features
 from pdedsl.pinn.layers import Layers, Tape
-from pdedsl.pinn.products import Factors, diagonal, mixed
+from pdedsl.pinn.products import Factors, diagonal, mixed, suits_grid
 from pdedsl.pinn.settings import MLP, Separable, Shape, Tucker
 from pdedsl.pinn.taylor import JetPlan
 
@@ -105,6 +105,10 @@ class Network(nn.Module):
     @torch.no_grad()
     def jets(self, coordinates: Sequence[Tensor], channels: Sequence[Channel]) -> list[Tensor]:
         return self.at(coordinates, channels)(None)
+
+    def read(self, coordinates: Sequence[Tensor], channels: Sequence[Channel]) -> list[Tensor]:
+        """Jets at flat points, by the quickest way for where they lie."""
+        return self.jets(coordinates, channels)
 
     def _at(self, coordinates: Sequence[Tensor], channels: Sequence[Channel]) -> Jets:
         raise NotImplementedError
@@ -220,6 +224,14 @@ class _Tucker(_Products):
             factor.inherit(narrow)
         for core, small, ratio in zip(self.cores, old.cores, self._ratios(old), strict=True):
             core.zero_()[tuple(map(slice, small.shape))] = ratio * old.gain / self.gain * small
+
+    def read(self, coordinates: Sequence[Tensor], channels: Sequence[Channel]) -> list[Tensor]:
+        """A lone point costs the whole core. Points on a tensor grid share that work."""
+        axes, places = zip(*(x.unique(return_inverse=True) for x in coordinates), strict=True)
+        if not suits_grid(self.cores[0], [*map(len, axes)], len(coordinates[0])):
+            return self.jets(coordinates, channels)
+        grid = [x.view(-1, *[1] * (len(axes) - n - 1)) for n, x in enumerate(axes)]
+        return [jet[places] for jet in self.jets(grid, channels)]
 
     def _sums(
         self, unknown: int, factors: Factors, operators: list[Operator], on_grid: bool

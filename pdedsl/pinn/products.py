@@ -7,6 +7,7 @@ On a grid each axis has its own points, and all the work is in matrix products.
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache, reduce
+from math import prod
 
 import torch
 from torch import Tensor
@@ -17,6 +18,7 @@ Factors = Sequence[Sequence[Tensor]]
 
 CACHE = 2**20  # numbers
 GPU_POINTS = 8192
+MOST_PARTIAL = 2**24  # numbers in a core whose last axes have been turned into points
 
 
 def diagonal(factors: Factors, operators: Sequence[Operator], on_grid: bool) -> list[Tensor]:
@@ -52,6 +54,12 @@ def mixed(
         for i in range(0, max(len(factors[0][0]), 1), size)
     ]
     return [torch.cat([x.flatten() for x in parts]) for parts in zip(*chunks, strict=True)]
+
+
+def suits_grid(core: Tensor, counts: Sequence[int], wanted: int) -> bool:
+    """Whether to take a grid with these counts, for so many `wanted` points of it."""
+    partials = (prod(core.shape[:n]) * prod(counts[n:]) for n in range(core.ndim))
+    return 0 < prod(counts) <= 8 * wanted and max(partials) <= MOST_PARTIAL
 
 
 def _contract(

@@ -147,7 +147,7 @@ class Selector:
         values = self.program(
             *own.unbind(1),
             *torch.from_numpy(normals).unbind(1),
-            *self.field.jets(own, self.channels),
+            *self.field.read(own, self.channels),
         )
         table = np.stack([value.expand(len(points)).numpy() for value in values]) + 0 * normals.sum(
             1

@@ -87,7 +87,7 @@ class Solution:
         """
         readout = self._readout([expr])
         return self._map(
-            lambda rows: readout(self.field.jets, torch.from_numpy(rows))[0].numpy(), coordinates
+            lambda rows: readout(self.field.read, torch.from_numpy(rows))[0].numpy(), coordinates
         )
 
     def selection(self, term: Any = None, /, **coordinates: ArrayLike) -> Array:
