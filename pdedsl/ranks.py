@@ -1,5 +1,6 @@
 """Several processes under torchrun. All draw the same points, and each takes its share of them."""
 
+import atexit
 import os
 
 import torch
@@ -11,6 +12,13 @@ def join() -> None:
         distributed.init_process_group(
             "cpu:gloo,cuda:nccl" if torch.cuda.is_available() else "gloo"
         )
+        atexit.register(_leave)
+
+
+def _leave() -> None:
+    """A thread of the group that outlives the interpreter aborts the process."""
+    if distributed.is_initialized():
+        distributed.destroy_process_group()
 
 
 def count() -> int:
