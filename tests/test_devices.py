@@ -23,6 +23,7 @@ from pdedsl import (
     solve,
 )
 from pdedsl.devices import capacity
+from pdedsl.pinn.matrices import product
 from pdedsl.pinn.plan import Plan
 from pdedsl.pinn.replay import Replay
 from pdedsl.pinn.window import Window
@@ -143,10 +144,26 @@ def test_batches_suit_the_gpu(processors, gigabytes, times, monkeypatch):
     assert capacity(torch.device("cuda")) == times
 
 
+@pytest.mark.parametrize("layout", ["plain", "transposed", "sliced"])
+@pytest.mark.parametrize("sizes", [(64, 65, 4000), (3, 20_000, 150), (700, 1, 900)])
+def test_large_products_have_full_precision(sizes, layout):
+    def matrix(rows, columns):
+        if layout == "transposed":
+            return torch.randn(columns, rows).T
+        return torch.randn(rows, columns + (layout == "sliced"))[:, :columns]
+
+    a, b, signal = matrix(*sizes[:2]), matrix(*sizes[1:]), matrix(*sizes[::2])
+    result = product(a.requires_grad_(), b.requires_grad_())
+    found = [result, *torch.autograd.grad(result, (a, b), signal)]
+    a, b, signal = a.double(), b.double(), signal.double()
+    for value, exact in zip(found, [a @ b, signal @ b.T, a.T @ signal], strict=True):
+        assert (value - exact).norm() < 1e-5 * exact.norm()
+
+
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_gpu)])
 def test_a_users_low_precision_neither_spoils_a_solve_nor_is_lost(device):
     def run():
-        settings = Settings(optimizer=Adam())
+        settings = Settings(optimizer=Adam(), sampler=Sampler(points=4096))
         return values(solve(shipped("oxygen_wave"), steps=5, device=device, settings=settings))
 
     exact = run()

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from pdedsl import ranks
+from pdedsl.pinn.matrices import product
 from pdedsl.pinn.objective import Bound, Objective
 from pdedsl.pinn.replay import Replay
 from pdedsl.pinn.settings import SOAP, Adam
@@ -30,7 +31,7 @@ class Moments:
         b1, b2 = self.settings.betas
         for axis, covariance in enumerate(self.covariances):
             rows = gradient.movedim(axis, 0).flatten(1)
-            covariance.addmm_(rows, rows.T, beta=b2, alpha=1 - b2)
+            covariance.lerp_(product(rows, rows.T), 1 - b2)
         if self.covariances and not self.bases:
             self.bases = [torch.linalg.eigh(c.double())[1].flip(1).to(c) for c in self.covariances]
             return 0 * gradient  # bases fitted to this very gradient would make a wild first step
@@ -59,10 +60,10 @@ class Moments:
 
 
 def _turned(x: Tensor, bases: Sequence[Tensor]) -> Tensor:
-    """In these bases, one for each axis. Each product moves its axis from the front to the end."""
+    """In these bases, one for each axis. Each product moves its axis from the end to the front."""
     shape = x.shape
-    for basis in bases:
-        x = x.reshape(len(basis), -1).T @ basis
+    for basis in reversed(bases):
+        x = product(basis.T, x.reshape(-1, len(basis)).T)
     return x.view(shape)
 
 

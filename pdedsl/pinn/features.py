@@ -54,7 +54,7 @@ class Sphere(BaseModel):
 
     def jets(self, coordinates: Sequence[Tensor], plan: JetPlan) -> Tensor:
         offsets = [_affine(x, c, 1 / self.radius) for x, c in zip(coordinates, self.center)]  # noqa: B905
-        squared = plan.compose(taylor.square, torch.stack(offsets, -1)).sum(-1)
+        squared = plan.compose(taylor.square, torch.stack(offsets)).sum(0)
         return _affine(plan.compose(taylor.log, _affine(squared, -1, 0.5)), 0, 1.0)
 
 
@@ -74,10 +74,10 @@ class Features(BaseModel):
         return [max(waves, 1.0) for waves in own] + [1.0] * len(self.spheres)
 
     def jets(self, coordinates: Sequence[Tensor], plan: JetPlan) -> Tensor:
-        """Shape (channels, points, features)."""
+        """Shape (features, channels, points)."""
         jets = [plan.coordinate(x, axis) for axis, x in enumerate(coordinates)]
         columns = [f for axis, x in zip(self.axes, jets, strict=True) for f in axis.jets(x, plan)]
-        return torch.stack(columns + [sphere.jets(jets, plan) for sphere in self.spheres], -1)
+        return torch.stack(columns + [sphere.jets(jets, plan) for sphere in self.spheres])
 
 
 def _affine(jet: Tensor, origin: float, scale: float) -> Tensor:

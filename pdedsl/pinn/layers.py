@@ -6,11 +6,11 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
+from pdedsl.pinn.matrices import product
 from pdedsl.pinn.taylor import ACTIVATIONS, JetPlan
 
-Tape = list[tuple[Tensor, Tensor]]
+Tape = list[tuple[Tensor, Tensor]]  # a layer's inputs, with the points first, and its outputs
 
 GAIN = 1.5
 
@@ -44,13 +44,16 @@ class Layers(nn.Module):
             new[:rows, : columns - 1], new[:rows, -1] = old[:, :-1], old[:, -1]
 
     def forward(self, jet: Tensor, plan: JetPlan, tape: Tape | None = None) -> Tensor:
-        """`tape` collects each layer's input and output, from which a Jacobian follows."""
+        """Jets have the shape (neurons, channels, points), in which all products are quick.
+
+        `tape` collects each layer's input and output, from which a Jacobian follows.
+        """
         for n, weight in enumerate(self.weights):
             z = _affine(jet, weight if tape is None else weight.detach())
             if tape is not None:
                 z.requires_grad_()
-                inputs = functional.pad(jet.detach(), (0, 1))
-                inputs[0, :, -1] = 1
+                inputs = jet.new_zeros(jet.shape[2], jet.shape[1], len(jet) + 1)
+                inputs[..., :-1], inputs[:, 0, -1] = jet.detach().permute(2, 1, 0), 1
                 tape.append((inputs, z))
             left = len(self.activations) - n
             jet = plan.compose(self.activations[n], z, last=left == 1) if left else z
@@ -58,8 +61,8 @@ class Layers(nn.Module):
 
 
 def _affine(jet: Tensor, weight: Tensor) -> Tensor:
-    if len(jet) == 1:  # values stay open to torch.func and to export
-        return functional.linear(jet, weight[:, :-1], weight[:, -1])
+    if jet.shape[1] == 1:  # values stay open to torch.func and to export
+        return torch.addmm(weight[:, -1:], weight[:, :-1], jet[:, 0])[:, None]
     return _Affine.apply(jet, weight)
 
 
@@ -69,15 +72,19 @@ class _Affine(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, jet: Tensor, weight: Tensor) -> Tensor:
         ctx.save_for_backward(jet, weight)
-        z = jet @ weight[:, :-1].T.contiguous()
-        z[0].add_(weight[:, -1])
+        z = _times(weight[:, :-1], jet)
+        z[:, 0].add_(weight[:, -1:])
         return z
 
     @staticmethod
     def backward(ctx: Any, signal: Tensor) -> tuple[Tensor | None, Tensor | None]:
         jet, weight = ctx.saved_tensors
-        onward = signal @ weight[:, :-1] if ctx.needs_input_grad[0] else None
+        onward = _times(weight[:, :-1].T, signal) if ctx.needs_input_grad[0] else None
         if not ctx.needs_input_grad[1]:
             return onward, None
-        products = signal.flatten(0, 1).T @ jet.flatten(0, 1)
-        return onward, torch.cat([products, signal[0].sum(0)[:, None]], 1)
+        products = product(signal.flatten(1), jet.flatten(1).T)
+        return onward, torch.cat([products, signal[:, 0].sum(1, keepdim=True)], 1)
+
+
+def _times(matrix: Tensor, jet: Tensor) -> Tensor:
+    return product(matrix, jet.flatten(1)).view(len(matrix), *jet.shape[1:])

@@ -99,8 +99,8 @@ class Network(nn.Module):
         if self.constants is None:
             return ()
         shape = torch.broadcast_shapes(*(x.shape for x in coordinates))
-        nothing = coordinates[0].new_zeros(1, shape.numel(), 0)
-        return self.constants(nothing, None, tape).view(*shape, len(self.steps)).unbind(-1)
+        nothing = coordinates[0].new_zeros(0, 1, shape.numel())
+        return self.constants(nothing, None, tape).view(len(self.steps), *shape).unbind(0)
 
     @torch.no_grad()
     def jets(self, coordinates: Sequence[Tensor], channels: Sequence[Channel]) -> list[Tensor]:
@@ -143,7 +143,7 @@ class _Dense(Network):
 
         def jets(tape: Tape | None) -> list[Tensor]:
             jet = self.layers(features, plan, tape)
-            return [jet[operator, :, unknown].view(full[0].shape) for operator, unknown in places]
+            return [jet[unknown, operator].view(full[0].shape) for operator, unknown in places]
 
         return jets
 
@@ -170,7 +170,8 @@ class _Products(Network):
                 order = max(orders[axis] for c in channels for orders, _ in c.operator)
                 plan = JetPlan.of(tuple(partial((n,)) for n in range(order + 1)), 1)
                 features = self.features[axis].jets([x.reshape(-1)], plan)
-                factors.append(self.factors[axis](features, plan).unbind(0))
+                jet = self.factors[axis](features, plan)
+                factors.append(jet.permute(1, 2, 0).contiguous().unbind(0))
             found: dict[Channel, Tensor] = {}
             for unknown in sorted({c.unknown for c in channels}):
                 own = [c for c in channels if c.unknown == unknown]

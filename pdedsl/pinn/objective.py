@@ -159,7 +159,7 @@ class Objective:
             )
             targets = (block := next(blocks)).split(sizes, 1)
             for (inputs, _), signal, target in zip(tape, signals, targets, strict=True):
-                target.copy_((signal.permute(1, 2, 0) @ inputs.transpose(0, 1)).flatten(1))
+                target.copy_((signal.permute(2, 1, 0).contiguous().mT @ inputs).flatten(1))
             if b.tests is not None:
                 next(blocks).copy_(b.means(block))
         return residual, jacobian

@@ -13,6 +13,7 @@ import torch
 from torch import Tensor
 
 from pdedsl.compiler.operators import Operator
+from pdedsl.pinn.matrices import product
 
 Factors = Sequence[Sequence[Tensor]]
 
@@ -24,7 +25,7 @@ MOST_PARTIAL = 2**24  # numbers in a core whose last axes have been turned into 
 def diagonal(factors: Factors, operators: Sequence[Operator], on_grid: bool) -> list[Tensor]:
     """The n-th functions of all axes make the n-th product."""
 
-    def product(left: Tensor, right: Tensor) -> Tensor:
+    def join(left: Tensor, right: Tensor) -> Tensor:
         return (left[:, None] * right).flatten(0, 1) if on_grid else left * right
 
     def apply(operator: Operator) -> Tensor:
@@ -32,9 +33,11 @@ def diagonal(factors: Factors, operators: Sequence[Operator], on_grid: bool) -> 
         for (first, *others), c in operator:
             weight = factors[0][0].new_full(factors[0][0][:1].shape, c)
             parts = (f[n] for f, n in zip(factors[1:], others, strict=True))
-            rests[first].append(reduce(product, parts, weight))
+            rests[first].append(reduce(join, parts, weight))
         pairs = [(factors[0][n], reduce(torch.add, terms)) for n, terms in rests.items()]
-        return reduce(torch.add, (a @ b.T if on_grid else (a * b).sum(-1) for a, b in pairs))
+        return reduce(
+            torch.add, (product(a, b.T) if on_grid else (a * b).sum(-1) for a, b in pairs)
+        )
 
     return list(map(apply, operators))
 
@@ -78,7 +81,9 @@ def _contract(
             scale = rest[0][1] or 1.0  # the small factor takes it, so operators share the rest
             inner = apply(tuple((orders, c / scale) for orders, c in rest))
             factor = scale * factors[-depth][order]
-            if on_grid or depth == 1:
+            if on_grid:
+                terms.append(product(factor, inner.reshape(-1, factor.shape[1]).T))
+            elif depth == 1:
                 terms.append(factor @ inner.reshape(-1, factor.shape[1]).T)
             else:
                 rows = inner.flatten(1).unflatten(1, (-1, factor.shape[1]))

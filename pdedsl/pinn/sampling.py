@@ -73,12 +73,12 @@ class Scattered:
         marks = (np.arange(count) + self.rng.random()) / count
         picks = np.searchsorted(np.cumsum(self.chance), marks).clip(max=size - 1)
         index, repeats = np.unique(picks, return_counts=True)
-        if not self.place.like.is_cpu:  # a replayed step needs batches of one size
-            index, repeats = picks, np.ones_like(picks)
-        weight = repeats / (count * size * self.chance[index])
-        return self.pool.take(
-            upload(index, self.place.like.device), self.place.tensor(np.sqrt(weight))
-        )
+        weight, like = np.sqrt(repeats / (count * size * self.chance[index])), self.place.like
+        # Sizes must recur: a GPU records its step for one, and float32 has kernels for each.
+        grain = max(count // 16, 1) if like.dtype == torch.float32 else 1
+        spare = (0, -len(index) % (grain if like.is_cpu else count))
+        index, weight = np.pad(index, spare, "edge"), np.pad(weight, spare)
+        return self.pool.take(upload(index, like.device), self.place.tensor(weight))
 
 
 class Gridded:

@@ -3,10 +3,10 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache, reduce
+from math import comb
 from typing import Any
 
 import torch
-from numpy.polynomial import Polynomial
 from sympy.utilities.iterables import multiset_partitions
 from torch import Tensor
 from torch.autograd.function import once_differentiable
@@ -17,7 +17,7 @@ Derivatives = Callable[[Tensor, int], list[Tensor]]
 
 
 class JetPlan:
-    """A jet is a tensor whose first axis runs over `operators`.
+    """A jet is a tensor whose last two axes run over `operators` and over points.
 
     The first `wanted` are the value and those asked for. The others only serve the chain rule.
     """
@@ -39,13 +39,14 @@ class JetPlan:
         """The jet of one coordinate."""
         unit = tuple(int(i == axis) for i in range(self.inputs))
         slopes = [dict(operator).get(unit, 0.0) for operator in self.operators[1:]]
-        return torch.stack([x, *(torch.full_like(x, slope) for slope in slopes)])
+        rows = {slope: torch.full_like(x, slope) for slope in set(slopes)}
+        return torch.stack([x, *(rows[slope] for slope in slopes)])
 
     def compose(self, function: Derivatives, jet: Tensor, last: bool = False) -> Tensor:
         """The jet of function(z), from the jet of z. The `last` one has only what is wanted."""
         if not self.order:
             return function(jet, 0)[0]
-        return _Composition.apply(jet, function, self, self.wanted if last else len(jet))
+        return _Composition.apply(jet, function, self, self.wanted if last else jet.shape[-2])
 
     def _faa_di_bruno(self, operator: Operator) -> dict[int, dict[tuple[int, ...], float]]:
         """For each m >= 2, the products of lower channels that the m-th derivative multiplies."""
@@ -67,14 +68,15 @@ class _Composition(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, jet: Tensor, function: Derivatives, plan: JetPlan, count: int) -> Tensor:
-        z = jet.unbind(0)
+        z = jet.unbind(-2)
         f = function(z[0], plan.order + ctx.needs_input_grad[0])
-        result, sums = jet[:count] * f[1], []
-        result[0] = f[0]
+        result, sums = jet[..., :count, :] * f[1].unsqueeze(-2), []
+        parts = result.unbind(-2)
+        parts[0].copy_(f[0])
         for channel, products in enumerate(plan.products[: count - 1], 1):
             for degree, terms in products.items():
                 sums.append((channel, degree, terms, _polynomial(terms, z)))
-                result[channel].addcmul_(f[degree], sums[-1][-1])
+                parts[channel].addcmul_(f[degree], sums[-1][-1])
         ctx.save_for_backward(jet)
         ctx.f, ctx.sums = f, sums
         return result
@@ -82,13 +84,14 @@ class _Composition(torch.autograd.Function):
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, signal: Tensor) -> tuple[Tensor, None, None, None]:
-        z, f, g = ctx.saved_tensors[0].unbind(0), ctx.f, signal.unbind(0)
-        gradient, linear = signal.new_empty(len(z), *z[0].shape), g[1] * z[1]
-        torch.mul(signal, f[1], out=gradient[: len(g)])
-        gradient[len(g) :] = 0
+        (jet,), f = ctx.saved_tensors, ctx.f
+        z, g = jet.unbind(-2), signal.unbind(-2)
+        gradient, linear = jet.new_empty(jet.shape), g[1] * z[1]
+        torch.mul(signal, f[1].unsqueeze(-2), out=gradient[..., : len(g), :])
+        gradient[..., len(g) :, :] = 0
         for own, channel in zip(g[2:], z[2:], strict=False):
             linear.addcmul_(own, channel)
-        parts = gradient.unbind(0)
+        parts = gradient.unbind(-2)
         parts[0].addcmul_(f[2], linear)
         for channel, degree, terms, total in ctx.sums:
             parts[0].addcmul_(g[channel] * f[degree + 1], total)
@@ -116,22 +119,16 @@ def _polynomial(terms: dict[tuple[int, ...], float], z: Sequence[Tensor]) -> Ten
     return total
 
 
-@cache
-def _tanh_factor(n: int) -> Polynomial:
-    """The n-th derivative of tanh is (1 - t²) times this polynomial in t = tanh."""
-    return Polynomial([1.0]) if n == 1 else (Polynomial([1, 0, -1]) * _tanh_factor(n - 1)).deriv()
-
-
 def tanh(z: Tensor, order: int) -> list[Tensor]:
-    t = z.tanh()
-    result = [t, 1 - t * t] if order else [t]
-    for n in range(2, order + 1):
-        first, *rest = _tanh_factor(n).coef[::-1].tolist()
-        factor = first
-        for c in rest:
-            factor = factor * t + c if c else factor * t
-        result.append(factor * result[1])
-    return result
+    """By the sigmoid, which a CPU takes several times faster. Leibniz's rule on 1 - t² goes on."""
+    one = z.new_ones(())
+    t = [torch.add(-one, (2 * z).sigmoid_(), alpha=2)]
+    for n in range(order):
+        total = 0 * one if n else one
+        for k in range(n // 2 + 1):
+            total = total.addcmul(t[k], t[n - k], value=-comb(n, k) * (1 if 2 * k == n else 2))
+        t.append(total)
+    return t
 
 
 def sin(z: Tensor, order: int) -> list[Tensor]:
