@@ -14,7 +14,6 @@ from pdedsl import (
     SOAP,
     Adam,
     Sampler,
-    Schedule,
     Separable,
     Settings,
     Tucker,
@@ -30,6 +29,7 @@ from pdedsl.pinn.window import Window
 from pdedsl.referee import Findings, Reference
 from pdedsl.results.frozen import Freezer, Thawer
 from tests.common import SHIPPED, shipped
+from tests.recording import imitate_cuda_graphs
 
 SMALL = {"sampler": Sampler(points=900), "dtype": "float64"}
 SETTINGS = {
@@ -39,16 +39,17 @@ SETTINGS = {
     "dense": Settings(optimizer=SOAP(), **SMALL),
 }
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+DEVICES = ["cpu", pytest.param("cuda", marks=needs_gpu)]
 
 
 def values(solution):
     return case("oxygen_wave").of(solution, case("oxygen_wave").points)
 
 
-def ready(name, device):
+def ready(settings, device, name="oxygen_wave"):
     """A window, and its loss with surveyed samplers."""
-    plan = Plan(compile_problem(shipped("oxygen_wave")), SETTINGS[name], torch.device(device))
-    window = Window(plan, plan.form.span, None, np.random.default_rng(0))
+    plan = Plan(compile_problem(shipped(name)), settings, torch.device(device))
+    window = Window(plan, plan.first_window, None, np.random.default_rng(0))
     window.last = window.objective(plan.stage(0))
     window.last.survey()
     return window
@@ -67,7 +68,7 @@ def moved(window, findings, device):
 @pytest.mark.parametrize("name", SETTINGS)
 def test_cuda_has_the_loss_and_gradient_of_the_cpu(name):
     results = []
-    for window in (ready(name, "cpu"), ready(name, "cuda")):
+    for window in (ready(SETTINGS[name], "cpu"), ready(SETTINGS[name], "cuda")):
         loss = window.last.residual(window.last.on(window.last.draw())).square().sum()
         results.append([loss, *torch.autograd.grad(loss, list(window.network.parameters()))])
     torch.testing.assert_close(*results, check_device=False)
@@ -76,7 +77,7 @@ def test_cuda_has_the_loss_and_gradient_of_the_cpu(name):
 @needs_gpu
 @pytest.mark.parametrize("name", SETTINGS)
 def test_a_cuda_step_never_waits_for_the_device(name):
-    window = ready(name, "cuda")
+    window = ready(SETTINGS[name], "cuda")
     replay = Replay(window.last)
     for _ in range(4):  # SOAP's first eigenbases do wait, and so does recording
         window.optimizer.step(replay, 0.5)
@@ -88,26 +89,27 @@ def test_a_cuda_step_never_waits_for_the_device(name):
     assert losses[-1] < losses[0]
 
 
-@needs_gpu
-@pytest.mark.parametrize("name", SETTINGS)
-def test_a_replayed_step_is_the_step_itself(name):
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize(
+    ("name", "settings", "steps"),
+    [
+        *(("oxygen_wave", settings, 25) for settings in SETTINGS.values()),
+        *((name, Settings(sampler=Sampler(points=300)), 5) for name in SHIPPED),
+    ],
+)
+def test_a_replayed_step_is_the_step_itself(name, settings, steps, device, monkeypatch):
+    if device == "cpu":
+        imitate_cuda_graphs(monkeypatch)
     results = []
     for possible in (True, False):
-        window = ready(name, "cuda")
+        window = ready(settings, device, name)
         replay = Replay(window.last)
-        replay.possible &= possible
-        losses = [window.optimizer.step(replay, n / 50) for n in range(45)]
+        assert replay.possible == (device == "cuda")
+        replay.possible = possible
+        losses = [window.optimizer.step(replay, (1 + n) / 50) for n in range(steps)]
         assert (replay.graph is not None) == possible
         results.append([*losses, window.network.vector()])
     torch.testing.assert_close(*results)
-
-
-@needs_gpu
-@pytest.mark.parametrize("name", SHIPPED)
-def test_every_shipped_problem_replays(name):
-    settings = Settings(schedule=Schedule(k=(1,), steps=8), windows=1)
-    report = solve(shipped(name), steps=50, device="cuda", settings=settings).report
-    assert np.isfinite(report.history[-1].loss)
 
 
 @needs_gpu
@@ -119,7 +121,7 @@ def test_cuda_converges(name, tol):
 @pytest.mark.parametrize("name", SETTINGS)
 def test_a_step_stays_on_its_device_and_reads_nothing_back(name):
     """A meta tensor has no values, so reading one back raises, and so does mixing in the host's."""
-    window = ready(name, "cpu")
+    window = ready(SETTINGS[name], "cpu")
     window.optimizer.step(Replay(window.last), 0.5)
     found = Findings([Reference(torch.ones(3, 2), np.ones(3), np.ones(1), 0.1)])
     window, found = moved(window, found, "meta")
@@ -160,7 +162,7 @@ def test_large_products_have_full_precision(sizes, layout):
         assert (value - exact).norm() < 1e-5 * exact.norm()
 
 
-@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_gpu)])
+@pytest.mark.parametrize("device", DEVICES)
 def test_a_users_low_precision_neither_spoils_a_solve_nor_is_lost(device):
     def run():
         settings = Settings(optimizer=Adam(), sampler=Sampler(points=4096))

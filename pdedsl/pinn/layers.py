@@ -53,7 +53,8 @@ class Layers(nn.Module):
             if tape is not None:
                 z.requires_grad_()
                 inputs = jet.new_zeros(jet.shape[2], jet.shape[1], len(jet) + 1)
-                inputs[..., :-1], inputs[:, 0, -1] = jet.detach().permute(2, 1, 0), 1
+                inputs[..., :-1] = jet.detach().permute(2, 1, 0)
+                inputs[:, 0, -1].fill_(1)
                 tape.append((inputs, z))
             left = len(self.activations) - n
             jet = plan.compose(self.activations[n], z, last=left == 1) if left else z

@@ -26,8 +26,9 @@ class Replay:
         self.objective, self.calls = objective, 0
         self.shapes: list[torch.Size] = []
         self.graph: torch.cuda.CUDAGraph | None = None
+        weight = next(objective.network.parameters())
         self.possible = (
-            next(objective.network.parameters()).is_cuda
+            weight.is_cuda
             and ranks.count() == 1
             and not any(part.block and part.block.program.needs_host for part in objective.parts)
         )

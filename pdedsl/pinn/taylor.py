@@ -88,7 +88,7 @@ class _Composition(torch.autograd.Function):
         z, g = jet.unbind(-2), signal.unbind(-2)
         gradient, linear = jet.new_empty(jet.shape), g[1] * z[1]
         torch.mul(signal, f[1].unsqueeze(-2), out=gradient[..., : len(g), :])
-        gradient[..., len(g) :, :] = 0
+        gradient[..., len(g) :, :].zero_()
         for own, channel in zip(g[2:], z[2:], strict=False):
             linear.addcmul_(own, channel)
         parts = gradient.unbind(-2)
