@@ -1,6 +1,7 @@
 """A training step by jets, beside nested autograd on the same network and batch."""
 
 from dataclasses import replace
+from unittest.mock import patch
 
 import numpy as np
 import sympy as sp
@@ -13,6 +14,7 @@ from benchmarks.waits import seconds
 from pdedsl import MLP, Adam, Box, On, Problem, Sampler, Settings, compile_problem, laplacian
 from pdedsl.compiler.operators import Channel, partial
 from pdedsl.pinn.levenberg import gram
+from pdedsl.pinn.matrices import product
 from pdedsl.pinn.plan import Plan
 from pdedsl.pinn.window import Window
 
@@ -82,7 +84,7 @@ def gauss_newton(problem, settings):
 
 def peak(dtype):
     square = torch.rand(2048, 2048, dtype=dtype)
-    return 2 * 2048**3 / seconds(lambda: square @ square, 5)
+    return 2 * 2048**3 / seconds(lambda: product(square, square), 20)
 
 
 def main():
@@ -98,13 +100,18 @@ def main():
     print("|---|---|---|---|---|")
     for name, kind, problem, settings in rows:
         jets, nested = kind(problem, settings)
-        with FlopCounterMode(display=False) as counter:
+        # The counter knows only torch's own products.
+        with FlopCounterMode(display=False) as counter, patch("pdedsl.pinn.matrices.WIDE", False):
             jets()
-        ours, theirs = seconds(jets, 30), seconds(nested, 30 if settings.network else 3)
-        share = counter.get_total_flops() / ours / (single if kind is descent else double)
+        turns = [
+            (seconds(jets, 10), seconds(nested, 10 if settings.network else 1)) for _ in range(9)
+        ]
+        ours, theirs = np.min(turns, 0)
+        share = counter.get_total_flops() / ours / (single if kind is descent else single / 2)
         times = f"{1e3 * ours:.1f} | {1e3 * theirs:.1f}"
         print(f"| {name} | {times} | {theirs / ours:.1f} | {share:.0%} |")
-    print(f"\nThe peak is {single / 1e9:.0f} GFLOP/s in float32, {double / 1e9:.0f} in float64.")
+    print(f"\nThe peak is {single / 1e9:.0f} GFLOP/s in float32, and half of that in float64.")
+    print(f"torch's own product reaches {double / 1e9:.0f} in float64.")
 
 
 if __name__ == "__main__":
