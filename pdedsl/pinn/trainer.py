@@ -154,7 +154,8 @@ class Trainer:
             return False
         if len(estimates) < 4 - (estimates[-1] > LOST):
             return False
-        late = self.budget.elapsed > 0.4 * self.budget.seconds and estimates[-1] > 2 * self.tol
+        ahead = estimates[-1] * max(estimates[-1] / estimates[-2], 0.5)  # after one more stage
+        late = self.budget.elapsed > 0.4 * self.budget.seconds and ahead > self.tol
         return late or estimates[-1] > 0.9 * min(estimates[:-1])
 
     def _open(self, span: Interval | None) -> None:
