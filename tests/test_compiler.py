@@ -14,7 +14,7 @@ from pdedsl.compiler.operators import Channel, partial
 from pdedsl.pinn import products
 from pdedsl.pinn.features import Axis, Features, Sphere
 from pdedsl.pinn.networks import Blueprint, Network, rebuild
-from tests.common import H, N, Sgn, shipped, steady, u, x, y
+from tests.common import H, N, Sgn, shipped, steady, t, u, x, y
 
 UNARY = [f for f in (*SMOOTH, *RISKY) if issubclass(f, sp.Function) and 1 in f.nargs]
 SMOOTH_ONES = [f for f in UNARY if f not in (sp.floor, sp.ceiling, sp.frac, sp.sign, sp.Heaviside)]
@@ -93,6 +93,16 @@ def test_the_shifted_residual_vanishes_just_on_the_graph(term, inside, outside):
 
     assert all(abs(residual(*pair)) < 1e-12 for pair in inside)
     assert all(abs(residual(*pair)) > 0.1 for pair in outside)
+
+
+@pytest.mark.parametrize("expr", [sp.Max(x, y), sp.Min(x, y, 0.5), sp.asin(sp.Min(x * y, 1))])
+def test_an_engine_gets_the_gradients_of_torch_at_kinks(expr):
+    program = Program([t, x, y], [expr])
+    xs = torch.tensor([[0.0], [0.5], [-0.2], [3.0]], requires_grad=True)
+    ys = torch.tensor([0.0, 0.5, 0.9], requires_grad=True)
+    results = program.partial(xs.detach())(xs, ys), program(xs, xs, ys)
+    quick, plain = ([r, *torch.autograd.grad(r.sum(), (xs, ys))] for (r,) in results)
+    torch.testing.assert_close(quick, plain)
 
 
 def test_smooth_terms_are_left_alone():

@@ -52,11 +52,16 @@ class Program:
         return any(step.function is tangency for step in self._steps)
 
     def partial(self, *first: Tensor) -> Callable[..., list[Tensor]]:
-        """The function of the other inputs. What rests on the first alone is computed once."""
+        """The function of the other inputs, for an engine's inner loop.
+
+        What rests on the first inputs alone is computed once. It can be differentiated only once.
+        """
+        from pdedsl.compiler.kinks import KINKS  # it loads torch
+
         known: dict[int, Tensor] = {}
 
         def call(*rest: Tensor) -> list[Tensor]:
-            values = self._run([*first, *rest], known)
+            values = self._run([*first, *rest], known, KINKS)
             if not known:
                 known.update(enumerate(first))
                 for slot, step in enumerate(self._steps, len(self._inputs)):
@@ -95,7 +100,10 @@ class Program:
         return "\n".join([*lines, "return " + ", ".join(names[slot] for slot in self._outputs)])
 
     def _run(
-        self, inputs: Sequence[Tensor], known: Mapping[int, Tensor] | None = None
+        self,
+        inputs: Sequence[Tensor],
+        known: Mapping[int, Tensor] | None = None,
+        quicker: Mapping[str, Function] | None = None,
     ) -> list[Tensor]:
         values, like = list(inputs), inputs[0]
         for step in self._steps:
@@ -103,7 +111,8 @@ class Program:
                 values.append(known[len(values)])
                 continue
             if step.operands:
-                values.append(step.function(*(values[n] for n in step.operands), *step.literals))
+                function = quicker.get(step.name, step.function) if quicker else step.function
+                values.append(function(*(values[n] for n in step.operands), *step.literals))
                 continue
             key = (len(values), like.dtype, like.device)
             if key not in self._constants:

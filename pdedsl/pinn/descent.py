@@ -38,7 +38,7 @@ class Moments:
         gradient = _turned(gradient, self.bases)
         self.mean.lerp_(gradient, 1 - b1)
         self.square.mul_(b2).addcmul_(gradient, gradient, value=1 - b2)
-        return self._turned_back(self.mean / self.square.sqrt().add_(1e-12))
+        return _turned(self.mean / self.square.sqrt().add_(1e-12), self.bases, back=True)
 
     def advance(self) -> None:
         self.count += 1
@@ -47,7 +47,7 @@ class Moments:
 
     def _renew(self) -> None:
         """One step of orthogonal iteration. It works in place, where a replayed step looks."""
-        mean = self._turned_back(self.mean)
+        mean = _turned(self.mean, self.bases, back=True)
         for axis, (covariance, basis) in enumerate(zip(self.covariances, self.bases, strict=True)):
             image = covariance @ basis
             order = (basis * image).sum(0).argsort(descending=True)
@@ -55,15 +55,12 @@ class Moments:
             basis.copy_(torch.linalg.qr(image[:, order])[0])
         self.mean.copy_(_turned(mean, self.bases))
 
-    def _turned_back(self, x: Tensor) -> Tensor:
-        return _turned(x, [basis.T for basis in self.bases])
 
-
-def _turned(x: Tensor, bases: Sequence[Tensor]) -> Tensor:
+def _turned(x: Tensor, bases: Sequence[Tensor], back: bool = False) -> Tensor:
     """In these bases, one for each axis. Each product moves its axis from the end to the front."""
     shape = x.shape
     for basis in reversed(bases):
-        x = product(basis.T, x.reshape(-1, len(basis)).T)
+        x = product(basis if back else basis.T, x.reshape(-1, basis.shape[0]).T)
     return x.view(shape)
 
 

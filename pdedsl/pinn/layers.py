@@ -88,4 +88,4 @@ class _Affine(torch.autograd.Function):
 
 
 def _times(matrix: Tensor, jet: Tensor) -> Tensor:
-    return product(matrix, jet.flatten(1)).view(len(matrix), *jet.shape[1:])
+    return product(matrix, jet.flatten(1)).view(matrix.shape[0], *jet.shape[1:])

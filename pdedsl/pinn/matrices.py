@@ -1,6 +1,5 @@
 """Matrix products. In float32 they go to oneDNN, as MKL leaves the AVX-512 of AMD's CPUs idle."""
 
-from math import prod
 from typing import Any
 
 import torch
@@ -25,13 +24,10 @@ def product(a: Tensor, b: Tensor) -> Tensor:
 
 
 def _suits(a: Tensor, b: Tensor) -> bool:
-    return (
-        WIDE
-        and a.is_cpu
-        and a.dtype == torch.float32
-        and not torch.compiler.is_compiling()
-        and prod(max(n, LANES) for n in (len(a), *b.shape)) >= LEAST_WORK
-    )
+    if not (WIDE and a.dtype is torch.float32 and a.is_cpu) or torch.compiler.is_compiling():
+        return False
+    (rows, terms), columns = a.shape, b.shape[1]
+    return max(rows, LANES) * max(terms, LANES) * max(columns, LANES) >= LEAST_WORK
 
 
 class _Product(torch.autograd.Function):

@@ -121,10 +121,10 @@ def _polynomial(terms: dict[tuple[int, ...], float], z: Sequence[Tensor]) -> Ten
 
 def tanh(z: Tensor, order: int) -> list[Tensor]:
     """By the sigmoid, which a CPU takes several times faster. Leibniz's rule on 1 - t² goes on."""
-    one = z.new_ones(())
-    t = [torch.add(-one, (2 * z).sigmoid_(), alpha=2)]
+    half = (z + z).sigmoid_()
+    t = [(half + half).sub_(1)]
     for n in range(order):
-        total = 0 * one if n else one
+        total = z.new_full((), n == 0)
         for k in range(n // 2 + 1):
             total = total.addcmul(t[k], t[n - k], value=-comb(n, k) * (1 if 2 * k == n else 2))
         t.append(total)
