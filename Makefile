@@ -19,7 +19,6 @@ goldens: $(READY)
 cuda: $(READY)
 	$(BIN)/python -c "import torch; assert torch.cuda.is_available(), 'There is no GPU.'"
 	$(BIN)/pytest -q tests/test_devices.py
-	$(BIN)/python -m benchmarks.gpu
 	$(BIN)/python -m benchmarks.accuracy paper catalogue --seconds 120
 	$(BIN)/python -m benchmarks.accuracy paper --seconds 120 --tol 1e-3 --seeds 1
 

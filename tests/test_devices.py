@@ -24,12 +24,10 @@ from pdedsl import (
 from pdedsl.devices import capacity
 from pdedsl.pinn.matrices import product
 from pdedsl.pinn.plan import Plan
-from pdedsl.pinn.replay import Replay
 from pdedsl.pinn.window import Window
 from pdedsl.referee import Findings, Reference
 from pdedsl.results.frozen import Freezer, Thawer
-from tests.common import SHIPPED, shipped
-from tests.recording import imitate_cuda_graphs
+from tests.common import shipped
 
 SMALL = {"sampler": Sampler(points=900), "dtype": "float64"}
 SETTINGS = {
@@ -39,17 +37,16 @@ SETTINGS = {
     "dense": Settings(optimizer=SOAP(), **SMALL),
 }
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-DEVICES = ["cpu", pytest.param("cuda", marks=needs_gpu)]
 
 
 def values(solution):
     return case("oxygen_wave").of(solution, case("oxygen_wave").points)
 
 
-def ready(settings, device, name="oxygen_wave"):
+def ready(name, device):
     """A window, and its loss with surveyed samplers."""
-    plan = Plan(compile_problem(shipped(name)), settings, torch.device(device))
-    window = Window(plan, plan.first_window, None, np.random.default_rng(0))
+    plan = Plan(compile_problem(shipped("oxygen_wave")), SETTINGS[name], torch.device(device))
+    window = Window(plan, plan.form.span, None, np.random.default_rng(0))
     window.last = window.objective(plan.stage(0))
     window.last.survey()
     return window
@@ -68,8 +65,8 @@ def moved(window, findings, device):
 @pytest.mark.parametrize("name", SETTINGS)
 def test_cuda_has_the_loss_and_gradient_of_the_cpu(name):
     results = []
-    for window in (ready(SETTINGS[name], "cpu"), ready(SETTINGS[name], "cuda")):
-        loss = window.last.residual(window.last.on(window.last.draw())).square().sum()
+    for window in (ready(name, "cpu"), ready(name, "cuda")):
+        loss = window.last.residual(window.last.draw()).square().sum()
         results.append([loss, *torch.autograd.grad(loss, list(window.network.parameters()))])
     torch.testing.assert_close(*results, check_device=False)
 
@@ -77,39 +74,14 @@ def test_cuda_has_the_loss_and_gradient_of_the_cpu(name):
 @needs_gpu
 @pytest.mark.parametrize("name", SETTINGS)
 def test_a_cuda_step_never_waits_for_the_device(name):
-    window = ready(SETTINGS[name], "cuda")
-    replay = Replay(window.last)
-    for _ in range(4):  # SOAP's first eigenbases do wait, and so does recording
-        window.optimizer.step(replay, 0.5)
+    window = ready(name, "cuda")
+    window.optimizer.step(window.last, 0.5)  # SOAP's first eigenbases do wait
     torch.cuda.set_sync_debug_mode("error")
     try:
-        losses = [window.optimizer.step(replay, 0.5) for _ in range(25)]
+        losses = [window.optimizer.step(window.last, 0.5) for _ in range(25)]
     finally:
         torch.cuda.set_sync_debug_mode("default")
     assert losses[-1] < losses[0]
-
-
-@pytest.mark.parametrize("device", DEVICES)
-@pytest.mark.parametrize(
-    ("name", "settings", "steps"),
-    [
-        *(("oxygen_wave", settings, 25) for settings in SETTINGS.values()),
-        *((name, Settings(sampler=Sampler(points=300)), 5) for name in SHIPPED),
-    ],
-)
-def test_a_replayed_step_is_the_step_itself(name, settings, steps, device, monkeypatch):
-    if device == "cpu":
-        imitate_cuda_graphs(monkeypatch)
-    results = []
-    for possible in (True, False):
-        window = ready(settings, device, name)
-        replay = Replay(window.last)
-        assert replay.possible == (device == "cuda")
-        replay.possible = possible
-        losses = [window.optimizer.step(replay, (1 + n) / 50) for n in range(steps)]
-        assert (replay.graph is not None) == possible
-        results.append([*losses, window.network.vector()])
-    torch.testing.assert_close(*results)
 
 
 @needs_gpu
@@ -121,11 +93,11 @@ def test_cuda_converges(name, tol):
 @pytest.mark.parametrize("name", SETTINGS)
 def test_a_step_stays_on_its_device_and_reads_nothing_back(name):
     """A meta tensor has no values, so reading one back raises, and so does mixing in the host's."""
-    window = ready(SETTINGS[name], "cpu")
-    window.optimizer.step(Replay(window.last), 0.5)
+    window = ready(name, "cpu")
+    window.optimizer.step(window.last, 0.5)
     found = Findings([Reference(torch.ones(3, 2), np.ones(3), np.ones(1), 0.1)])
     window, found = moved(window, found, "meta")
-    assert all(window.optimizer.step(Replay(window.last), 0.5).is_meta for _ in range(21))
+    assert all(window.optimizer.step(window.last, 0.5).is_meta for _ in range(21))
     assert found.references[0].points.is_cpu
 
 
@@ -162,7 +134,7 @@ def test_large_products_have_full_precision(sizes, layout):
         assert (value - exact).norm() < 1e-5 * exact.norm()
 
 
-@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_gpu)])
 def test_a_users_low_precision_neither_spoils_a_solve_nor_is_lost(device):
     def run():
         settings = Settings(optimizer=Adam(), sampler=Sampler(points=4096))

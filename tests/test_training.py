@@ -142,17 +142,15 @@ def test_draws_differ():
     assert len(np.intersect1d(first, second)) < 25
 
 
-@pytest.mark.parametrize(("device", "sizes"), [("cpu", 3), ("meta", 1)])
-def test_batch_sizes_recur(device, sizes):
-    like = torch.zeros((), device=device)
+def test_batch_sizes_recur_in_float32():
+    like = torch.zeros(())
     place = Place("interior", shipped("dead_core").form.geometry, (), None, like)
     sampler = Scattered(place, True, None, np.random.default_rng(0))
     sampler.pool = place.uniform(8000, sampler.rng)
     sampler.chance = 1 / 16_000 + sampler.rng.dirichlet(np.full(8000, 0.02)) / 2
     batches = [sampler.draw(1000) for _ in range(30)]
-    assert len({batch.weight.shape for batch in batches}) <= sizes
-    if like.is_cpu:
-        assert np.mean([b.weight.square().sum() for b in batches]) == pytest.approx(1, abs=0.02)
+    assert len({batch.weight.shape for batch in batches}) <= 3
+    assert np.mean([b.weight.square().sum() for b in batches]) == pytest.approx(1, abs=0.02)
 
 
 @pytest.mark.parametrize(

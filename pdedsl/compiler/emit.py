@@ -46,11 +46,6 @@ class Program:
         values = self._run(inputs)
         return [values[slot] for slot in self._outputs]
 
-    @property
-    def needs_host(self) -> bool:
-        """Whether a part of it runs in numpy, wherever its tensors are."""
-        return any(step.function is tangency for step in self._steps)
-
     def partial(self, *first: Tensor) -> Callable[..., list[Tensor]]:
         """The function of the other inputs, for an engine's inner loop.
 

@@ -1,15 +1,13 @@
 """First-order steps: Adam, and SOAP (Vyas et al., arXiv 2409.11321)."""
 
 from collections.abc import Iterable, Sequence
-from functools import partial
 
 import torch
 from torch import Tensor
 
 from pdedsl import ranks
 from pdedsl.pinn.matrices import product
-from pdedsl.pinn.objective import Bound, Objective
-from pdedsl.pinn.replay import Replay
+from pdedsl.pinn.objective import Objective
 from pdedsl.pinn.settings import SOAP, Adam
 
 WARM_UP = 0.03
@@ -27,7 +25,6 @@ class Moments:
         self.bases: list[Tensor] = []
 
     def direction(self, gradient: Tensor) -> Tensor:
-        """It lacks the correction for the moments' start from zero."""
         b1, b2 = self.settings.betas
         for axis, covariance in enumerate(self.covariances):
             rows = gradient.movedim(axis, 0).flatten(1)
@@ -35,25 +32,24 @@ class Moments:
         if self.covariances and not self.bases:
             self.bases = [torch.linalg.eigh(c.double())[1].flip(1).to(c) for c in self.covariances]
             return 0 * gradient  # bases fitted to this very gradient would make a wild first step
+        self.count += 1
         gradient = _turned(gradient, self.bases)
         self.mean.lerp_(gradient, 1 - b1)
         self.square.mul_(b2).addcmul_(gradient, gradient, value=1 - b2)
-        return _turned(self.mean / self.square.sqrt().add_(1e-12), self.bases, back=True)
-
-    def advance(self) -> None:
-        self.count += 1
+        direction = _turned(self.mean / self.square.sqrt().add_(1e-12), self.bases, back=True)
         if isinstance(self.settings, SOAP) and self.count % self.settings.renew == 0:
             self._renew()
+        return direction.mul_((1 - b2**self.count) ** 0.5 / (1 - b1**self.count))
 
     def _renew(self) -> None:
-        """One step of orthogonal iteration. It works in place, where a replayed step looks."""
+        """One step of orthogonal iteration."""
         mean = _turned(self.mean, self.bases, back=True)
         for axis, (covariance, basis) in enumerate(zip(self.covariances, self.bases, strict=True)):
             image = covariance @ basis
             order = (basis * image).sum(0).argsort(descending=True)
-            self.square.copy_(self.square.index_select(axis, order))
-            basis.copy_(torch.linalg.qr(image[:, order])[0])
-        self.mean.copy_(_turned(mean, self.bases))
+            self.square = self.square.index_select(axis, order)
+            self.bases[axis] = torch.linalg.qr(image[:, order])[0]
+        self.mean = _turned(mean, self.bases)
 
 
 def _turned(x: Tensor, bases: Sequence[Tensor], back: bool = False) -> Tensor:
@@ -68,28 +64,20 @@ class Descent:
     def __init__(self, weights: Iterable[Tensor], settings: Adam | SOAP) -> None:
         self.settings, self.moments = settings, [Moments(w.detach(), settings) for w in weights]
 
-    def step(self, replay: Replay, progress: float) -> Tensor:
+    def step(self, objective: Objective, progress: float) -> Tensor:
         """One step, `progress` of the way through a stage. It reads nothing back from the device.
 
         The loss is NaN if it or its gradient is not finite, and then the gradient counts as zero.
         """
-        (b1, b2), first = self.settings.betas, self.moments[0]
-        count, warm = first.count + 1, len(first.bases) == len(first.covariances)
-        rate = self.settings.rate * (1 - b2**count) ** 0.5 / (1 - b1**count)
+        rate, weights = self.settings.rate, list(objective.network.parameters())
         if self.settings.anneal:
             rate *= min((progress + 1e-3) / WARM_UP, 1 - progress)
-        (loss,) = replay(partial(self._step, replay.objective), first.mean.new_full((), rate))
-        for moments in self.moments if warm else ():
-            moments.advance()
-        return loss
-
-    def _step(self, objective: Objective, bound: Sequence[Bound], rate: Tensor) -> list[Tensor]:
-        weights, loss = [*objective.network.parameters()], objective.residual(bound).square().sum()
+        loss = objective.residual(objective.draw()).square().sum()
         gradients = list(torch.autograd.grad(loss, weights, materialize_grads=True))
         with torch.no_grad():
             loss, *gradients = ranks.totals([loss.detach(), *gradients])
             finite = torch.stack([loss, *(g.sum() for g in gradients)]).sum().isfinite()
             for weight, moments, gradient in zip(weights, self.moments, gradients, strict=True):
                 usable = gradient.nan_to_num(0, 0, 0).mul_(finite)
-                weight.addcmul_(moments.direction(usable), rate, value=-1)
-            return [loss.where(finite, torch.nan)]
+                weight.sub_(moments.direction(usable), alpha=rate)
+            return loss.where(finite, torch.nan)

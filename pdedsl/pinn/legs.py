@@ -10,7 +10,6 @@ from pdedsl.budget import Budget
 from pdedsl.pinn.descent import Descent
 from pdedsl.pinn.levenberg import Levenberg
 from pdedsl.pinn.objective import Bound, Objective
-from pdedsl.pinn.replay import Replay
 
 CHECK_EVERY = 5
 PATIENCE = (4, 2)  # for each phase, the checks within which the loss must fall
@@ -37,10 +36,6 @@ class Leg:
 
     def __post_init__(self) -> None:
         self.good = self.objective.network.vector()
-
-    @cached_property
-    def _replay(self) -> Replay:
-        return Replay(self.objective)
 
     def advance(self, budget: Budget) -> None:
         raise NotImplementedError
@@ -74,7 +69,7 @@ class Settling(Leg):
         before, patience = self.objective.network.vector(), PATIENCE[self.phase]
         memory = memories[self.phase] if self.step and self.held_out else 0
         self.objective.survey()
-        self.loss = float(self.optimizer.step(self._replay, memory))
+        self.loss = float(self.optimizer.step(self.objective, memory))
         self.step += 1
         self.done = self.step >= self.steps
         if not isfinite(self.loss):
@@ -111,7 +106,7 @@ class Cycle(Leg):
         began, checking = budget.elapsed, self.step % (2 * CHECK_EVERY) == 0
         before = self.objective.network.vector() if checking else self.good
         self.objective.survey()
-        loss = self.optimizer.step(self._replay, self.progress)
+        loss = self.optimizer.step(self.objective, self.progress)
         self.step += 1
         if checking and isfinite(value := float(loss)):
             self.loss, self.good, self.setbacks = value, before, 0

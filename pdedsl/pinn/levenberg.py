@@ -1,7 +1,6 @@
 """Levenberg-Marquardt steps on fresh batches."""
 
 from collections.abc import Sequence
-from functools import partial
 
 import torch
 from torch import Tensor
@@ -9,7 +8,6 @@ from torch import Tensor
 from pdedsl import ranks
 from pdedsl.devices import reads_freely
 from pdedsl.pinn.objective import Bound, Objective
-from pdedsl.pinn.replay import Replay
 from pdedsl.pinn.settings import LevenbergMarquardt
 
 TRIES = 8
@@ -22,45 +20,36 @@ class Levenberg:
         self.damping: Tensor | float = settings.damping
         self.past: Tensor | None = None
 
-    def step(self, replay: Replay, memory: float) -> Tensor:
+    def step(self, objective: Objective, memory: float) -> Tensor:
         """One step. The weights stay as they were unless the loss falls.
 
         This share of the last step's curvature is kept, lest one batch undo what another fixed.
+        Where reading back would stall the device, there is one try, and tensors make the choices.
         The loss is NaN if it or the curvature is not finite.
         """
-        zero = next(replay.objective.network.parameters()).new_zeros(())
-        past = self.past.mul_(memory) if memory and self.past is not None else zero
-        step = partial(_step, replay.objective)
-        loss, self.damping, self.past = replay(step, self.damping + zero, past)
-        return loss
-
-
-def _step(
-    objective: Objective, bound: Sequence[Bound], first: Tensor, past: Tensor
-) -> tuple[Tensor, Tensor, Tensor]:
-    """The loss, the next damping, and the curvature.
-
-    Where reading back would stall the device, there is one try, and tensors make the choices.
-    """
-    residual, jacobian = objective.linearize(bound)
-    normal, loss = gram(jacobian).add_(past), ranks.total(residual.square().sum())
-    diagonal, start = normal.diagonal().clone(), objective.network.vector()
-    finite, reads = (loss + (largest := diagonal.max())).isfinite(), reads_freely(loss)
-    curvature, damping = normal.nan_to_num(0, 0, 0).mul_(finite), first
-    for _ in range(TRIES if reads and finite else 1):
-        normal.diagonal().copy_(diagonal + damping)
-        factor, failed = torch.linalg.cholesky_ex(normal)
-        moved, lowest = start, loss
-        if not (reads and failed):
-            moved, lowest = _descend(objective, bound, start, residual, jacobian, factor)
-        better = (lowest < loss) & (failed == 0)
-        damping = torch.where(better, damping / DOWN, damping * UP)
-        if reads and better:
-            break
-    objective.network.assign(moved.where(better, start))
-    damping = damping.where(better, (first * UP**2).minimum(largest + 1e-12))
-    damping = damping.maximum(1e-15 * largest).where(finite, first)
-    return loss.where(finite, torch.nan), damping, curvature
+        bound = objective.draw()
+        residual, jacobian = objective.linearize(bound)
+        normal, loss = gram(jacobian), ranks.total(residual.square().sum())
+        if memory and self.past is not None:
+            normal.add_(self.past, alpha=memory)
+        diagonal, start = normal.diagonal().clone(), objective.network.vector()
+        finite, reads = (loss + (largest := diagonal.max())).isfinite(), reads_freely(loss)
+        self.past = normal.nan_to_num(0, 0, 0).mul_(finite)
+        first = damping = self.damping + torch.zeros_like(loss)
+        for _ in range(TRIES if reads and finite else 1):
+            normal.diagonal().copy_(diagonal + damping)
+            factor, failed = torch.linalg.cholesky_ex(normal)
+            moved, lowest = start, loss
+            if not (reads and failed):
+                moved, lowest = _descend(objective, bound, start, residual, jacobian, factor)
+            better = (lowest < loss) & (failed == 0)
+            damping = torch.where(better, damping / DOWN, damping * UP)
+            if reads and better:
+                break
+        objective.network.assign(moved.where(better, start))
+        damping = damping.where(better, (first * UP**2).minimum(largest + 1e-12))
+        self.damping = damping.maximum(1e-15 * largest).where(finite, first)
+        return loss.where(finite, torch.nan)
 
 
 @torch.no_grad()

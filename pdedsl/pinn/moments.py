@@ -19,32 +19,17 @@ def cosines(place: Place, batch: Batch, turns: Array) -> Tensor:
     """The slowest cosines as rows, with a batch's weights, and fading as in the H⁻¹ norm."""
     lo, hi = place.ranges
     count = COUNTS[min(place.dimension, len(COUNTS) - 1)]
-    fading, axes = _modes(tuple(turns), tuple(lo < hi), count, place.like.device, place.like.dtype)
-    functions = fading * batch.weight
-    for axis, (numbers, index) in axes.items():
-        phase = (batch.coordinates[axis] - lo[axis]) * (np.pi / (hi[axis] - lo[axis]))
-        functions = functions * torch.outer(numbers, phase).cos()[index]
-    return functions.expand(len(fading), len(batch.coordinates[0]))
-
-
-@cache  # a replayed step can upload nothing
-def _modes(
-    turns: tuple[float, ...],
-    free: tuple[bool, ...],
-    count: int,
-    device: torch.device,
-    dtype: torch.dtype,
-) -> tuple[Tensor, dict[int, tuple[Tensor, Tensor]]]:
-    """The size of each cosine. For each axis, its wave numbers and the one that each cosine has."""
-    modes = _slowest(tuple(np.where(free, turns, 0).round(1)), count)
+    modes = _slowest(tuple(np.where(lo < hi, turns, 0).round(1)), count)
     fading = (1 + ((modes / turns) ** 2).sum(1) / DECAY**2) ** -0.5 * 2 ** ((modes > 0).sum(1) / 2)
-    return upload(fading[:, None], device, dtype), {
-        axis: (upload(np.arange(numbers.max() + 1), device, dtype), upload(numbers, device))
-        for axis, numbers in enumerate(modes.T)
-        if numbers.any()
-    }
+    functions = place.tensor(fading[:, None]) * batch.weight
+    for axis in np.flatnonzero(modes.any(0)):
+        phase = (batch.coordinates[axis] - lo[axis]) * (np.pi / (hi[axis] - lo[axis]))
+        waves = torch.outer(place.tensor(np.arange(modes[:, axis].max() + 1.0)), phase).cos()
+        functions = functions * waves[upload(modes[:, axis], waves.device)]
+    return functions.expand(len(modes), len(batch.coordinates[0]))
 
 
+@cache
 def _slowest(turns: tuple[float, ...], count: int) -> np.ndarray:
     """Multi-indices by rising frequency. An axis with no turns takes no part."""
     found: dict[tuple[int, ...], None] = {}

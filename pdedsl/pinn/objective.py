@@ -78,7 +78,6 @@ class Objective:
         """A part's weighted residuals on a batch, as a function of the network's weights."""
         jets = self.network.at(batch.coordinates, part.channels)
         weights = [weight * batch.weight for weight in part.weights]
-        slopes = [batch.weight.new_full((), float(k)) for k in part.knobs]  # a copy would wait
         if part.block:
             program = part.block.program.partial(*batch.coordinates, *batch.given)
         elif batch.given:
@@ -94,7 +93,7 @@ class Objective:
                     x.detach() if c in part.block.guesses else x
                     for x, c in zip(values, part.channels, strict=True)
                 ]
-            knobs = list(slopes)
+            knobs = list(part.knobs)
             if part.lean:  # a shifted residual has the same sign for every k
                 (row,) = program(*(x.detach() for x in values), *knobs)
                 knobs[0] = row.sign().mul_(-part.lean).exp_().mul_(knobs[0])
@@ -108,8 +107,8 @@ class Objective:
         for part in self.parts:
             part.sampler.survey(part.points, partial(self._squares, part))
 
-    def draw(self) -> list[Batch]:
-        return [part.sampler.draw(part.points) for part in self.parts]
+    def draw(self) -> list[Bound]:
+        return self.on([part.sampler.draw(part.points) for part in self.parts])
 
     def on(self, batches: Sequence[Batch]) -> list[Bound]:
         def bound(part: Part, batch: Batch) -> Bound:
@@ -179,7 +178,7 @@ class Objective:
         """How badly each point does."""
         one, count = batch.weight.new_ones(()), len(batch.coordinates[0])
         chunks = [Batch(batch.coordinates, batch.given, one)]
-        if batch.coordinates[0].ndim == 1 and one.is_cpu:  # stay in the cache
+        if batch.coordinates[0].ndim == 1:  # stay in the cache
             chunks = [batch.take(slice(i, i + CHUNK), one) for i in range(0, count, CHUNK)]
         return torch.cat([torch.stack(self.bind(part, c)(None)).square().sum(0) for c in chunks])
 

@@ -8,7 +8,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from pdedsl.devices import reads_freely, upload
+from pdedsl.devices import upload
 from pdedsl.language.geometry import Array
 from pdedsl.scaling.places import Batch, Place
 
@@ -74,9 +74,9 @@ class Scattered:
         picks = np.searchsorted(np.cumsum(self.chance), marks).clip(max=size - 1)
         index, repeats = np.unique(picks, return_counts=True)
         weight, like = np.sqrt(repeats / (count * size * self.chance[index])), self.place.like
-        # Sizes must recur: a GPU records its step for one, and float32 has kernels for each.
+        # Points of no weight make sizes recur, as oneDNN compiles a kernel for each.
         grain = max(count // 16, 1) if like.dtype == torch.float32 else 1
-        spare = (0, -len(index) % (grain if reads_freely(like) else count))
+        spare = (0, -len(index) % grain)
         index, weight = np.pad(index, spare, "edge"), np.pad(weight, spare)
         return self.pool.take(upload(index, like.device), self.place.tensor(weight))
 

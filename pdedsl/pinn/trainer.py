@@ -154,7 +154,7 @@ class Trainer:
             return False
         if len(estimates) < 4 - (estimates[-1] > LOST):
             return False
-        ahead = estimates[-1] * max(estimates[-1] / estimates[-2], 0.5)  # after one more stage
+        ahead = estimates[-1] * max(0.5, estimates[-1] / estimates[-2])  # after one more stage
         late = self.budget.elapsed > 0.4 * self.budget.seconds and ahead > self.tol
         return late or estimates[-1] > 0.9 * min(estimates[:-1])
 

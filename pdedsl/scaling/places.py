@@ -1,6 +1,5 @@
 """Uniform points on the regions of a problem."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -29,14 +28,14 @@ class Batch:
     def take(self, index: Tensor | slice, weight: Tensor) -> "Batch":
         return Batch([x[index] for x in self.coordinates], [n[index] for n in self.given], weight)
 
-    def map(self, change: Callable[[Tensor], Tensor]) -> "Batch":
-        coordinates, given = ([*map(change, xs)] for xs in (self.coordinates, self.given))
-        return Batch(coordinates, given, change(self.weight))
-
     def shard(self) -> "Batch":
         """This rank's points. A grid is cut along its first axis."""
         own, rows = slice(ranks.rank(), None, ranks.count()), len(self.coordinates[0])
-        return self.map(lambda x: x[own] if x.ndim and len(x) == rows else x)
+
+        def cut(x: Tensor) -> Tensor:
+            return x[own] if x.ndim and len(x) == rows else x
+
+        return Batch([*map(cut, self.coordinates)], [*map(cut, self.given)], cut(self.weight))
 
 
 @dataclass(frozen=True)
