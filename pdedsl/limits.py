@@ -18,6 +18,8 @@ OBSERVATIONS = 1_000_000
 EXPORTED_POINTS = 2**26
 EXPRESSION_NODES = 20_000
 EXPRESSION_DEPTH = 80
+SUM_TERMS = 2000
+EXPANDED_NODES = 200_000
 SYMPY_CALLS = 2_000_000
 
 T = TypeVar("T")
@@ -30,15 +32,15 @@ def require_at_most(count: int, limit: int, what: str) -> None:
         )
 
 
-def require_small(expr: sp.Basic) -> None:
+def require_small(expr: sp.Basic, nodes: int = EXPRESSION_NODES) -> None:
     """Refuse a huge expression, in time bounded by the limit and not by the expression."""
     stack, seen = [(expr, 1)], 0
     while stack:
         node, depth = stack.pop()
         seen += 1
-        if seen > EXPRESSION_NODES or depth > EXPRESSION_DEPTH:
+        if seen > nodes or depth > EXPRESSION_DEPTH:
             raise LimitError(
-                f"An expression is past the limit of {EXPRESSION_NODES} nodes "
+                f"An expression is past the limit of {nodes} nodes "
                 f"or {EXPRESSION_DEPTH} levels of nesting.",
                 "Simplify it, or give a repeated part its own unknown and equation.",
             )

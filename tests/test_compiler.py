@@ -6,15 +6,16 @@ import pytest
 import sympy as sp
 import torch
 
-from pdedsl import MLP, Separable, Tucker, compile_problem
+from pdedsl import MLP, Graph, Separable, Tucker, compile_problem
 from pdedsl.compiler.autograd import autograd_jets
 from pdedsl.compiler.emit import Program
 from pdedsl.compiler.functions import RISKY, SMOOTH
 from pdedsl.compiler.operators import Channel, partial
+from pdedsl.language.functions import FUNCTIONS
 from pdedsl.pinn import products
 from pdedsl.pinn.features import Axis, Features, Sphere
 from pdedsl.pinn.networks import Blueprint, Network, rebuild
-from tests.common import H, N, Sgn, shipped, steady, t, u, x, y
+from tests.common import H, N, Sgn, s, shipped, steady, t, u, x, y
 
 UNARY = [f for f in (*SMOOTH, *RISKY) if issubclass(f, sp.Function) and 1 in f.nargs]
 SMOOTH_ONES = [f for f in UNARY if f not in (sp.floor, sp.ceiling, sp.frac, sp.sign, sp.Heaviside)]
@@ -190,3 +191,37 @@ pdedsl.solve(problem, steps=3).plot()
 assert state() == before and "matplotlib.pyplot" not in sys.modules
 """
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+n = sp.Symbol("n", integer=True)
+
+
+def residual_at(term, value):
+    """Of u'' ∈ term, for the constant u = value, at x = 1/2."""
+    point = torch.tensor([0.5], dtype=torch.float64)
+    return compile_problem(steady(term)).residual(lambda p: 0 * p + value, point, 1e6).item()
+
+
+@pytest.mark.parametrize(
+    "stairs",
+    [
+        lambda: sum(H(u - j) for j in range(100)),
+        lambda: sp.Piecewise(*((j, u < j) for j in range(100)), (100, True)),
+        lambda: Graph.from_expr(sp.Sum(sp.Heaviside(s - n), (n, 0, 99)), s)(u),
+    ],
+)
+def test_a_staircase_of_a_hundred_pieces(stairs):
+    assert residual_at(stairs(), 41.5) == pytest.approx(42)
+
+
+def test_long_sums_and_sums_in_graphs():
+    wave = sp.Sum(sp.sin(n * sp.pi * x) * sp.exp(-n * x**2 / 1000) / n**2, (n, 1, 1000))
+    j = np.arange(1, 1001)
+    wanted = (np.sin(j * np.pi / 2) * np.exp(-j / 4000) / j**2).sum()
+    assert residual_at(wave, 0) == pytest.approx(wanted)
+    graph = Graph(s, (0, s <= 0), (1 + sp.Sum(s**n, (n, 1, 3)), True))
+    assert residual_at(graph(u), 2) == pytest.approx(15)
+
+
+def test_the_listed_functions_are_those_that_compile():
+    assert {*SMOOTH, *RISKY} == FUNCTIONS

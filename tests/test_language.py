@@ -27,6 +27,7 @@ from pdedsl.language.geometry import Geometry
 from tests.common import SHIPPED, H, N, Sgn, evolving, line, s, shipped, steady, t, u, w, x, y
 
 a = sp.Symbol("a", real=True)
+n = sp.Symbol("n", integer=True)
 jump = (sp.Interval(0, 1), sp.Eq(s, 0))
 q = sp.Function("q")(t)
 square = Box((x, 0, 1), (y, 0, 1))
@@ -36,6 +37,13 @@ left = [On(line.face(x, -1), sp.Eq(w, 0))]
 
 def fitted(*data):
     return steady(a * H(u), parameters={a: Fit(1)}, data=list(data))
+
+
+def on_the_line(kind, lo=-1, hi=1, **facts):
+    z = sp.Symbol("z", **facts)
+    f, domain = sp.Function("f")(z), kind((z, lo, hi))
+    ends = On(domain.boundary, sp.Eq(f, 0)) if kind is Box else None
+    return Problem(sp.Eq(f.diff(z, 2), f + abs(z)), domain=domain, boundary=ends)
 
 
 REFUSALS = [
@@ -54,7 +62,14 @@ REFUSALS = [
     (lambda: steady(sp.Heaviside(u) * u.diff(x, 2) / 2), "Kirchhoff"),
     (lambda: steady(-N(0)(u)), "Flip the sign"),
     (lambda: steady(a * u), "neither a coordinate nor a parameter"),
-    (lambda: compile_problem(steady(sp.zeta(u))), "zeta"),
+    (lambda: steady(sp.besselj(0, x)), "besselj"),
+    (lambda: steady(Graph.from_expr(sp.zeta(s), s)(u)), "zeta"),
+    (lambda: on_the_line(Box, positive=True), "ranges from -1 to 1.*positive"),
+    (lambda: on_the_line(Box, integer=True), "integer"),
+    (lambda: on_the_line(Space, 1, 2, nonnegative=True), "nonnegative"),
+    (lambda: steady(sp.cos(sp.pi * n) * u, parameters={n: 0.5}), "integer"),
+    (lambda: steady(n * u, parameters={n: Span(1, 2)}), "integer"),
+    (lambda: steady(sp.Sum(x**n, (n, 0, sp.oo))), "no fixed number"),
     (lambda: Problem(u == 0, domain=line), "not an equation"),
     (lambda: evolving(w.diff(x, 2), boundary=left), "missing on the face x = 1"),
     (lambda: evolving(w.diff(x), boundary=left), "missing on the face x = 1"),
@@ -93,6 +108,7 @@ def nested(depth):
         lambda: Graph(s, *[(n, s < n) for n in range(300)]),
         lambda: steady(nested(100)),
         lambda: steady(u.diff(x, 9)),
+        lambda: steady(sp.Sum(x**n, (n, 0, 10**9))),
         lambda: Data(u, np.zeros(2_000_000), x=0),
     ],
 )
@@ -169,3 +185,8 @@ def test_normals_point_out_of_combined_domains(domain):
         assert geometry.contains(points - 1e-6 * normals).all()
         assert not geometry.contains(points + 1e-6 * normals).any()
         np.testing.assert_allclose(geometry.normals([face], points), normals, atol=1e-12)
+
+
+def test_true_assumptions_pass():
+    assert on_the_line(Box, 0, 1, positive=True).unknowns
+    assert steady(n * u, parameters={n: 2.0}).unknowns

@@ -83,6 +83,28 @@ def exact(expr: sp.Expr) -> sp.Expr:
     return expr.xreplace({f: sp.Rational(repr(float(f))) for f in expr.atoms(sp.Float)})
 
 
+def expand_sums(expr: sp.Basic, parameters: Mapping[sp.Expr, sp.Expr] | None = None) -> sp.Basic:
+    """Write out each `Sum` whose limits are whole numbers, with these values of the parameters."""
+    if not expr.has(sp.Sum):
+        return expr
+    if not isinstance(expr, sp.Sum):
+        return expr.func(*(expand_sums(argument, parameters) for argument in expr.args))
+    *inner, (index, *ends) = expr.limits
+    first, last = (exact(end.xreplace(parameters or {})) for end in ends)
+    if not (first.is_Integer and last.is_Integer):
+        return expr
+    if last < first - 1:  # sympy's convention, which keeps sums additive in their limits
+        return -expand_sums(sp.Sum(expr.function, *inner, (index, last + 1, first - 1)), parameters)
+    limits.require_at_most(int(last - first + 1), limits.SUM_TERMS, "terms of a sum")
+    summand = sp.Sum(expr.function, *inner) if inner else expr.function
+    terms, nodes = [], 0
+    for n in range(first, last + 1):
+        terms.append(expand_sums(summand.subs(index, n), parameters))
+        nodes += sum(1 for _ in sp.preorder_traversal(terms[-1]))
+        limits.require_at_most(nodes, limits.EXPANDED_NODES, "nodes of a sum")
+    return sp.Add(*terms)
+
+
 def real_derivatives(expr: sp.Expr) -> sp.Expr:
     """Carry out pending derivatives, knowing that every quantity is real."""
     expr = expr.replace(sp.re, lambda z: z).replace(sp.im, lambda _: sp.S.Zero)

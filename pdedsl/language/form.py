@@ -13,7 +13,8 @@ from sympy.core.function import AppliedUndef
 from pdedsl import limits
 from pdedsl.errors import ProblemError, UnsupportedError
 from pdedsl.language.domains import Face
-from pdedsl.language.expressions import differentiate, ordered, real_derivatives
+from pdedsl.language.expressions import differentiate, expand_sums, ordered, real_derivatives
+from pdedsl.language.functions import require_known_functions
 from pdedsl.language.geometry import Array, Geometry, Mask
 from pdedsl.language.operators import dn
 from pdedsl.language.parameters import Fit, Parameter, Span
@@ -102,7 +103,8 @@ class Variables:
 
     def translate(self, expr: sp.Basic) -> sp.Basic:
         """A user's expression in the form's symbols."""
-        expr = expr.replace(lambda node: isinstance(node, sp.Sum), _summed)
+        limits.require_small(expr)
+        expr = expand_sums(expr, self.known)
         for p in {x for d in expr.atoms(sp.Derivative) for x in d.variables} - set(self.declared):
             raise ProblemError(
                 f"{show(expr)} has a derivative in {p}, which is no coordinate.",
@@ -111,7 +113,11 @@ class Variables:
         expr = real_derivatives(
             self.widened(expr).replace(dn, self._along_normal).xreplace(self.known)
         )
-        limits.require_small(expr)
+        limits.require_small(expr, limits.EXPANDED_NODES)
+        if expr.has(sp.Sum):
+            raise UnsupportedError(
+                f"{show(expr)} has no fixed number of terms.", "Truncate the sum."
+            )
         if expr.has(sp.DiracDelta):
             raise UnsupportedError(f"{show(expr)} holds the derivative of a jump.", NAME_THE_VALUE)
         atoms = ordered(expr.atoms(AppliedUndef, sp.Derivative))
@@ -126,6 +132,7 @@ class Variables:
                 f"Add parameters={{{stray[0]}: value}}. "
                 "Symbols with one name but other assumptions are different symbols.",
             )
+        require_known_functions(plain)
         return plain
 
     def _along_normal(self, expr: sp.Expr) -> sp.Expr:
@@ -140,14 +147,6 @@ class Variables:
             )
         limits.require_at_most(len(variables), limits.DERIVATIVE_ORDER, "derivatives in one term")
         return Jet(self.unknowns.index(function), tuple(map(variables.count, self.declared)))
-
-
-def _summed(total: sp.Sum) -> sp.Expr:
-    count = sp.Mul(*(hi - lo + 1 for _, lo, hi in total.limits))
-    if not count.is_Integer:
-        raise UnsupportedError(f"{total} has no fixed number of terms.", "Truncate the sum.")
-    limits.require_at_most(int(count), limits.EXPRESSION_NODES // 10, "terms of a sum")
-    return limits.bounded(lambda: total.doit(deep=False), f"the sum {total}")
 
 
 @dataclass(frozen=True)

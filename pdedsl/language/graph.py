@@ -11,7 +11,14 @@ import sympy as sp
 
 from pdedsl import limits
 from pdedsl.errors import ProblemError, UnsupportedError
-from pdedsl.language.expressions import as_expr, as_symbol, difference, one_sided_limit, sign_of
+from pdedsl.language.expressions import (
+    as_expr,
+    as_symbol,
+    difference,
+    expand_sums,
+    one_sided_limit,
+    sign_of,
+)
 from pdedsl.language.partition import Partition
 from pdedsl.language.printing import Printable, show
 from pdedsl.language.terms import SetExpr, Term
@@ -37,7 +44,7 @@ class Graph(Printable):
         limits.require_at_most(len(pieces), limits.PIECES, "pieces")
         checked = [_read_piece(s, piece, number) for number, piece in enumerate(pieces, 1)]
         real = sp.Dummy(s.name, real=True)
-        checked = [(v.xreplace({s: real}), c.xreplace({s: real})) for v, c in checked]
+        checked = [(expand_sums(v).xreplace({s: real}), c.xreplace({s: real})) for v, c in checked]
         line = Partition(real, [part for piece in checked for part in piece])
         values = [line.resolve(_owner(line, checked, at), at) for at in line.positions]
         self._fill(real, line.thresholds, values, name)
@@ -146,8 +153,9 @@ class Graph(Printable):
         """The graph with parameters or coordinates replaced. Its own variable is bound."""
         s = sp.Dummy(self.variable.name, real=True)
         values = {**values, self.variable: s}
-        cuts = [threshold.xreplace(values) for threshold in self.thresholds]
-        return Graph.from_cells(s, cuts, [v.xreplace(values) for v in self.values], self.name)
+        cuts = [expand_sums(threshold.xreplace(values)) for threshold in self.thresholds]
+        cells = [expand_sums(value.xreplace(values)) for value in self.values]
+        return Graph.from_cells(s, cuts, cells, self.name)
 
     @property
     def expressions(self) -> list[sp.Basic]:
@@ -243,7 +251,7 @@ def cut_expression(expr: sp.Expr, s: sp.Symbol) -> tuple[list[sp.Expr], list[Val
             f"{show(expr)} has infinitely many jumps.", "List the jumps that matter in a Graph."
         )
     real = sp.Dummy(s.name, real=True)
-    plain = expr.xreplace({s: real})
+    plain = expand_sums(expr).xreplace({s: real})
     line = Partition(real, [plain])
     branches = [line.resolve(plain, at).xreplace({real: s}) for at in line.positions[::2]]
     for index, branch in enumerate(branches):

@@ -17,6 +17,7 @@ from pdedsl.language.domains import Box, On, Periodic, Space
 from pdedsl.language.enthalpy import find_rewrite
 from pdedsl.language.expressions import ordered
 from pdedsl.language.form import Form, Region, Statement, Variables
+from pdedsl.language.functions import require_known_functions
 from pdedsl.language.geometry import Geometry, number
 from pdedsl.language.lift import lift
 from pdedsl.language.margin import margin
@@ -115,6 +116,7 @@ def translate_set(declared: SetExpr, v: Variables, label: str) -> SetExpr:
         free = ordered(sp.Tuple(*term.graph.expressions).free_symbols)
         inner = ordered(sp.Tuple(*term.graph.expressions).atoms(AppliedUndef, sp.Derivative))
         graph = term.graph.substitute({atom: v.translate(atom) for atom in inner + free})
+        require_known_functions(sp.Tuple(*graph.expressions))
         coefficient, argument = v.translate(term.coefficient), v.translate(term.argument)
         for part in (coefficient, argument):
             if any(inner_term.jumps for inner_term in lift(part, v.jets).terms):
@@ -125,7 +127,7 @@ def translate_set(declared: SetExpr, v: Variables, label: str) -> SetExpr:
         if not v.jets_in(argument, *graph.thresholds) and sp.EmptySet not in graph.values:
             # A jump at a known place is an ordinary coefficient.
             single += coefficient * graph.selection(argument)
-        elif coefficient != 0:
+        elif not coefficient.is_zero:
             terms += (coefficient * graph(argument)).terms
     return lift(single, v.jets) + SetExpr(sp.S.Zero, tuple(terms))
 

@@ -62,26 +62,12 @@ def fixed_values(parameters: Mapping[sp.Symbol, Parameter]) -> dict[sp.Symbol, s
     values = {p: v for p, v in parameters.items() if not isinstance(v, Span | Fit)}
     for _ in range(len(values).bit_length()):  # each pass doubles the depth that is resolved
         values = {p: as_expr(v.xreplace(values), f"The value of {p}") for p, v in values.items()}
-    for p, given in parameters.items():
-        if isinstance(given, Span | Fit):
-            numbers = (given.lo, given.hi) if isinstance(given, Span) else (given.guess,)
-            tried = list(map(sp.Float, numbers))
-        elif (
-            values[p].free_symbols - (set(parameters) - set(values))
-            or values[p].is_extended_real is False
-        ):
-            raise ProblemError(f"The parameter {p} is {show(values[p])}.", "Give a real number.")
-        else:
-            tried = [values[p]] if values[p].is_number else []
-        for fact in ("positive", "negative", "nonnegative", "nonpositive"):
-            if getattr(p, f"is_{fact}") and not all(
-                getattr(x, f"is_extended_{fact}") for x in tried
-            ):
-                raise ProblemError(
-                    f"The parameter {p} is {show(given)}, but was declared {fact}.",
-                    "Change the value or the symbol's assumptions.",
-                )
-    return values
+    free = set(parameters) - set(values)
+    for p, value in values.items():
+        if value.free_symbols - free or value.is_extended_real is False:
+            raise ProblemError(f"The parameter {p} is {show(value)}.", "Give a real number.")
+    # sympy drops a term with the factor 0, but may keep one with 0.0.
+    return {p: sp.S.Zero if value.is_zero else value for p, value in values.items()}
 
 
 class Data(Printable):

@@ -7,6 +7,7 @@ import sympy as sp
 
 from pdedsl.language.form import Region, Variables
 from pdedsl.language.geometry import Array, Geometry
+from pdedsl.language.numeric import numpy_function
 from pdedsl.language.terms import SetExpr
 
 POINTS = 128
@@ -42,16 +43,13 @@ class Probe:
         self.at_start = {jet: self(value) for jet, value in initial.items()}
 
     def __call__(self, expr: sp.Expr, at_start: bool = False) -> Array:
-        """The values, with 0 where there is none. The compiler names what cannot be evaluated."""
+        """The values, with 0 where there is none."""
         if expr.is_number:
             return np.full(POINTS, float(expr))
         values = self._values | self.at_start if at_start else self._values
         symbols = list(expr.free_symbols)
-        try:
-            with np.errstate(all="ignore"):
-                result = sp.lambdify(symbols, expr, ["scipy", "numpy"])(*map(values.get, symbols))
-        except (NameError, NotImplementedError):
-            result = 1.0
+        with np.errstate(all="ignore"):
+            result = numpy_function(symbols, expr)(*map(values.get, symbols))
         return np.nan_to_num(np.real(result) * np.ones(POINTS), posinf=0, neginf=0)
 
     def sign(self, expr: sp.Expr) -> int:

@@ -9,6 +9,7 @@ from sympy.core.function import AppliedUndef
 
 from pdedsl import limits
 from pdedsl.errors import ProblemError
+from pdedsl.language.assumptions import check_assumptions
 from pdedsl.language.domains import Domain, On, Periodic, as_range, show_range
 from pdedsl.language.expressions import as_expr, ordered
 from pdedsl.language.graph import Graph
@@ -66,6 +67,11 @@ class Problem(Printable):
         self.tol = tol
         self.unknowns = self._find_unknowns()
         self.form = lower(self)
+        self._check_meaning()
+
+    def _check_meaning(self) -> None:
+        """Refuse what compiles, but would not mean what it seems to."""
+        check_assumptions(self.form, self.parameters)
 
     @property
     def coordinates(self) -> tuple[sp.Symbol, ...]:
@@ -157,6 +163,13 @@ class Problem(Printable):
         if latex:
             return r"\begin{aligned} &" + r" \\ &".join(lines) + r" \end{aligned}"
         return "\n".join(lines)
+
+
+class StoredProblem(Problem):
+    """The problem of a stored solution. It opens even if its release let a fault through."""
+
+    def _check_meaning(self) -> None:
+        """`compile_problem` and the results work regardless. `solve` checks it again."""
 
 
 def _items(value: Any) -> tuple[Any, ...]:

@@ -154,15 +154,17 @@ def _shift(
 ) -> Callable[[sp.Expr], sp.Expr]:
     """Y_k(a + g/k) - g for a staircase with Yosida approximation Y_k, where g = -inner(0).
 
-    Written with Min and Max it needs only that `inner` rises with the level, so it nests.
+    With thresholds θ_j and levels h_j it is max(inner(h_0), max_j min(k(a - θ_j), inner(h_j))).
+    That needs only that `inner` rises with the level, so staircases nest.
     """
 
     def shifted(base: sp.Expr) -> sp.Expr:
-        levels = list(accumulate((height for _, height in stairs.steps), initial=base))
-        residual = inner(levels.pop())
-        for at, _ in reversed(stairs.steps):
-            residual = _high(inner(levels.pop()), _low(k * (stairs.argument - at), residual))
-        return residual
+        lowest, *levels = accumulate((height for _, height in stairs.steps), initial=base)
+        treads = [
+            _low(k * (stairs.argument - at), inner(level))
+            for (at, _), level in zip(stairs.steps, levels, strict=True)
+        ]
+        return _high(inner(lowest), *treads)
 
     return shifted
 

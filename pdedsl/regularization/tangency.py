@@ -9,6 +9,7 @@ import sympy as sp
 
 from pdedsl.language.expressions import ordered
 from pdedsl.language.geometry import Array
+from pdedsl.language.numeric import numpy_function
 
 OFFSETS = np.geomspace(1e-15, 1e15, 7000)  # 1% apart
 UNIFORM = 20_001
@@ -77,7 +78,7 @@ def _with(piece: Callable[..., Any], parameters: list[float], y: Array) -> Array
 
 @cache
 def _numeric(piece: sp.Lambda) -> Callable[..., Any]:
-    return sp.lambdify(piece.variables, piece.expr, ["scipy", "numpy"])
+    return numpy_function(piece.variables, piece.expr)
 
 
 def _best(piece: Callable[[Array], Array], lo: float, hi: float, k: float, s: Array) -> Array:

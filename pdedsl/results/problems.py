@@ -6,7 +6,7 @@ from pdedsl import limits
 from pdedsl.language.domains import Ball, Boundary, Box, Combined, Domain, Face, On, Periodic, Space
 from pdedsl.language.graph import Graph
 from pdedsl.language.parameters import Data, Fit, Parameter, Span
-from pdedsl.language.problem import Problem
+from pdedsl.language.problem import Problem, StoredProblem
 from pdedsl.language.terms import Inclusion, SetExpr, Term
 from pdedsl.results.trees import Reader, Tree, Writer
 
@@ -99,7 +99,7 @@ def problem_from_json(data: dict[str, Any]) -> Problem:
         Graph.from_cells(read(s), many(thresholds), many(values), str(name))
         for name, s, thresholds, values in data["graphs"]
     ]
-    return Problem(
+    return StoredProblem(
         *map(inclusion, data["equations"]),
         domain=data["domain"] and domain(data["domain"]),
         time=data["time"] and tuple(many(data["time"])),

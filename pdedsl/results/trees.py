@@ -7,8 +7,8 @@ from sympy.core.function import AppliedUndef
 from sympy.functions.elementary.piecewise import ExprCondPair
 
 from pdedsl import limits
-from pdedsl.compiler.functions import RISKY, SMOOTH
 from pdedsl.errors import UnsupportedError
+from pdedsl.language.functions import FUNCTIONS
 from pdedsl.language.operators import dn
 
 Tree = Any
@@ -17,7 +17,7 @@ _STRUCTURE = (
     sp.Piecewise, ExprCondPair, sp.Derivative, sp.Sum, sp.Tuple, sp.Interval, sp.FiniteSet,
     sp.re, sp.im, sp.conjugate, sp.factorial, dn,
 )  # fmt: skip
-_NODES = {kind.__name__: kind for kind in (*SMOOTH, *RISKY, *_STRUCTURE)}
+_NODES = {kind.__name__: kind for kind in (*FUNCTIONS, *_STRUCTURE)}
 _ATOMS = {str(a): a for a in (sp.pi, sp.E, sp.oo, -sp.oo, sp.true, sp.false, sp.EmptySet)}
 MOST_BITS = 10_000  # of an exact number, so that a file cannot ask for 9**9**9
 
@@ -84,6 +84,8 @@ class Reader:
             base = [n for a in args[:-1] for r in a.atoms(sp.Rational) for n in (r.p, r.q)]
             bits = max((n.bit_length() for n in base), default=1) * int(abs(args[-1]))
             limits.require_at_most(bits, MOST_BITS, "bits of an exact number")
+        if name == "Sum" and any(limit.has(sp.oo, -sp.oo) for limit in args[1:]):
+            raise ValueError("a sum is infinite")  # sympy would sum it by generated code
         return _NODES[name](*args)
 
 

@@ -1,0 +1,25 @@
+"""A sympy expression as a numpy function, for checks that must not wait for torch."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import sympy as sp
+from sympy.core.function import AppliedUndef
+
+from pdedsl.errors import UnsupportedError
+from pdedsl.language.expressions import ordered
+from pdedsl.language.printing import show
+
+
+def numpy_function(symbols: Sequence[sp.Symbol], expr: sp.Basic) -> Callable[..., Any]:
+    """The function of `symbols` that `expr` stands for.
+
+    `lambdify` writes names into source code and runs it. A name may come from a file, so every
+    symbol, bound ones too, first gets a name of ours.
+    """
+    if unknowns := ordered(expr.atoms(AppliedUndef)):
+        raise UnsupportedError(f"{show(unknowns[0])} has no formula.", "Give it one.")
+    everything = dict.fromkeys([*symbols, *ordered(expr.atoms(sp.Symbol))])
+    renamed = {s: sp.Symbol(f"y{n}", **s.assumptions0) for n, s in enumerate(everything)}
+    arguments = [renamed[symbol] for symbol in symbols]
+    return sp.lambdify(arguments, expr.xreplace(renamed), ["scipy", "numpy"], docstring_limit=0)
