@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: paper test goldens cuda
+.PHONY: paper test goldens cuda lowest
 
 paper: $(READY)
 	$(BIN)/pdedsl solve problems/paper.py
@@ -12,6 +12,13 @@ test: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2
+
+# The tests on the lowest version of each dependency that pyproject.toml admits.
+lowest:
+	$(PYTHON) -m venv .venv-lowest
+	sed -n 's/^    "\(.*\)>=\(.*\)",$$/\1==\2/p' pyproject.toml > .venv-lowest/lowest.txt
+	.venv-lowest/bin/pip install --quiet --constraint .venv-lowest/lowest.txt --editable ".[dev]"
+	OMP_NUM_THREADS=1 .venv-lowest/bin/pytest -q -n 2
 
 goldens: $(READY)
 	PDEDSL_RENEW=1 $(BIN)/pytest -q tests/test_goldens.py

@@ -17,7 +17,10 @@ POINTS = 8192
 
 class Field(nn.Module):
     def jets(self, points: Tensor, channels: Sequence[Channel]) -> list[Tensor]:
-        """Channels at points of shape (N, coordinates), in the dtype and device of the points."""
+        """Channels at points of shape (N, coordinates), in the dtype and device of the points.
+
+        Autograd and torch.func can differentiate them to any order.
+        """
         raise NotImplementedError
 
     def read(self, points: Tensor, channels: Sequence[Channel]) -> list[Tensor]:
@@ -40,14 +43,14 @@ def sample_points(compiled: CompiledProblem, count: int = POINTS, seed: int = 0)
 @torch.no_grad()
 def outputs(compiled: CompiledProblem, field: Field, points: Tensor) -> Array:
     """The unknowns that errors are judged on, as rows."""
-    return compiled.outputs(field.jets, points).numpy()
+    return compiled.outputs(field.read, points).numpy()
 
 
 @torch.no_grad()
 def guide_from(compiled: CompiledProblem, field: Field) -> Batch:
     """The channels of the outputs, at other points than those that errors are judged on."""
     points = sample_points(compiled, 2 * POINTS, seed=1)
-    return Batch(list(points.unbind(1)), field.jets(points, compiled.outputs.channels), DOUBLE)
+    return Batch(list(points.unbind(1)), field.read(points, compiled.outputs.channels), DOUBLE)
 
 
 def distance(values: Array, reference: Array, floors: Array) -> float:

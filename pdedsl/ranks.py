@@ -2,6 +2,7 @@
 
 import atexit
 import os
+from functools import cache
 
 import torch
 from torch import Tensor, distributed
@@ -17,6 +18,7 @@ def join() -> None:
 
 def _leave() -> None:
     """A thread of the group that outlives the interpreter aborts the process."""
+    _host_group.cache_clear()
     if distributed.is_initialized():
         distributed.destroy_process_group()
 
@@ -29,10 +31,24 @@ def rank() -> int:
     return distributed.get_rank() if distributed.is_initialized() else 0
 
 
+def on_this_machine() -> tuple[int, int]:
+    """This process's local rank, and the number of ranks on its machine."""
+    own = int(os.environ.get("LOCAL_RANK", rank()))
+    return own, max(int(os.environ.get("LOCAL_WORLD_SIZE", "1")), own + 1)
+
+
+@cache
+def _host_group(world: distributed.ProcessGroup) -> distributed.ProcessGroup:
+    """The group for tensors in main memory. A user's own NCCL group takes none."""
+    if "cpu" in distributed.get_backend_config(world):
+        return world
+    return distributed.new_group(backend="gloo")
+
+
 def total(x: Tensor) -> Tensor:
     """The sum over all ranks, in place."""
     if count() > 1:
-        distributed.all_reduce(x)
+        distributed.all_reduce(x, group=_host_group(distributed.group.WORLD) if x.is_cpu else None)
     return x
 
 
@@ -46,8 +62,6 @@ def totals(xs: list[Tensor]) -> list[Tensor]:
 
 def first(value: float) -> float:
     """What the first rank has. Clocks differ, and all ranks must take the same decisions."""
-    return (
-        float(total(torch.tensor(value * (rank() == 0), dtype=torch.float64)))
-        if count() > 1
-        else value
-    )
+    if count() == 1:
+        return value
+    return float(total(torch.tensor(0 if rank() else value, dtype=torch.float64, device="cpu")))

@@ -44,7 +44,7 @@ class Member(Field):
             Channel(c.unknown, tuple((o[:n] + zeros + o[n:], w) for o, w in c.operator))
             for c in channels
         ]
-        return self.family.jets(torch.cat([points[:, :n], values, points[:, n:]], 1), wide)
+        return self.family.read(torch.cat([points[:, :n], values, points[:, n:]], 1), wide)
 
 
 @dataclass(frozen=True)

@@ -25,6 +25,7 @@ from pdedsl.report import Branch, Method, Report, Watcher
 from pdedsl.request import Request
 from pdedsl.results.run import Run
 from pdedsl.results.solution import Solution
+from pdedsl.results.storage import claim
 
 
 def solve(
@@ -65,29 +66,35 @@ def solve(
     budget = Budget(asked.seconds, asked.steps)
     quiet = nullcontext(progress if callable(progress) else None)
     shown = watching() if progress is True and not ranks.rank() else quiet
-    chosen_device = choose_device(device if method == "pinn" else "cpu")
+    chosen_device = choose_device(device if asked.method == "pinn" else "cpu")
     with (
         torch.inference_mode(False),
         torch.enable_grad(),
         full_precision(chosen_device),
         shown as watcher,
     ):
-        compiled = compile_for(problem, branch)
+        compiled = compile_for(problem, asked.branch)
         earlier = None if start is None else _field_of(start, compiled)
         engine: Grid | Plan
-        if method == "grid":
+        if asked.method == "grid":
             engine = Grid(compiled, budget, k=_plain_k(asked.settings))
         else:
             engine = Plan(compiled, asked.settings, chosen_device, earlier)
-        run = Run(None if out is None else Path(out), problem, asked, resume, overwrite)
-        if finished := run.finished():
-            return finished
-        if isinstance(engine, Grid):
-            field, report = _on_grid(engine, asked.tol, earlier, watcher)
-        else:
-            field, report = _train(problem, engine, budget, run, watcher)
-    chosen = branch if compiled.one_sided and not (start and not problem.time) else None
-    return run.finish(Solution(problem, field, report.model_copy(update={"branch": chosen})))
+        folder = None if out is None else Path(out)
+        with claim(folder, overwrite or resume) if folder and not ranks.rank() else nullcontext():
+            run = Run(folder, problem, asked, resume)
+            if finished := run.finished():
+                return finished
+            if isinstance(engine, Grid):
+                field, report = _on_grid(engine, asked.tol, earlier, watcher)
+            else:
+                field, report = _train(problem, engine, budget, run, watcher)
+            chosen = (
+                asked.branch if compiled.one_sided and not (start and not problem.time) else None
+            )
+            return run.finish(
+                Solution(problem, field, report.model_copy(update={"branch": chosen}))
+            )
 
 
 def _plain_k(settings: Settings) -> float | None:
@@ -110,7 +117,7 @@ def _on_grid(
 
 
 def compile_for(problem: Problem, branch: Branch) -> CompiledProblem:
-    return compile_problem(problem, "lower" if branch == "maximal" else "upper")
+    return compile_problem(problem, "upper" if branch == "minimal" else "lower")
 
 
 def _field_of(start: Solution, compiled: CompiledProblem) -> Field:

@@ -6,6 +6,7 @@ from difflib import unified_diff
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import sympy as sp
 import torch
 from torch import Tensor
@@ -13,6 +14,7 @@ from torch import Tensor
 from pdedsl.compiler.compile import compile_problem
 from pdedsl.compiler.emit import Program
 from pdedsl.compiler.operators import Channel, partial
+from pdedsl.devices import on_host
 from pdedsl.errors import ProblemError, UnsupportedError
 from pdedsl.explain import joined, sections
 from pdedsl.language.expressions import as_expr, smooth_derivative
@@ -139,7 +141,7 @@ def _check_joins(exact: _Claim, survey: Survey, units: Units, tol: float) -> Non
                 )
             for _ in range(5):
                 values, columns = along(
-                    x := ends[:, :1] + ends.diff() * torch.linspace(0, 1, 257).to(ends)
+                    x := ends[:, :1] + ends.diff() * on_host(np.linspace(0, 1, 257))
                 )
                 jumps, at = values.diff().abs().nan_to_num().max(1, keepdim=True)
                 ends = x.gather(1, torch.cat([at, at + 1], 1))

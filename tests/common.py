@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import sympy as sp
 
-from pdedsl import Box, Inclusion, On, Problem, graphs, read_problem, solve
+from pdedsl import Box, Data, Fit, Inclusion, On, Problem, Span, graphs, read_problem, solve
 
 ROOT = Path(__file__).parents[1]
 SHIPPED = sorted(path.stem for path in (ROOT / "problems").glob("[a-z]*.py"))
@@ -59,3 +59,18 @@ def _wavy():
 
 
 WAVY = _wavy()
+
+a, b = sp.symbols("a b")
+FITTED = steady(
+    a * H(u - b),
+    parameters={a: Fit(2), b: Span(0, 0.01)},
+    data=Data(u, [0.1, 0.0], x=[0.9, 0], b=0),
+)
+
+
+def stop_at(step, error):
+    def watch(progress):
+        if progress.step == step:
+            raise error
+
+    return watch

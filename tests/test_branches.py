@@ -4,7 +4,7 @@ import sympy as sp
 
 from benchmarks import references
 from benchmarks.cases import case
-from pdedsl import Inclusion, Problem, bracket, solve_all, verify
+from pdedsl import Inclusion, Problem, bracket, solve, solve_all, verify
 from pdedsl.language.comparison import why_no_comparison
 from tests.common import H, relative, shipped, solved, steady, t, u, w
 
@@ -81,3 +81,9 @@ def test_verify_measures_the_true_error():
         check = verify(solution)
         assert check.distance == pytest.approx(case("dead_core").error(solution), rel=0.3)
         assert check.passed == solution.converged
+
+
+def test_no_branch_means_the_default():
+    solution = solve(shipped("ignition"), method="grid", branch=None)
+    assert solution.report.branch == "maximal"
+    assert solution.evaluate(solution.problem.unknowns[0], x=1.5, t=1) > 0.5

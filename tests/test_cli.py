@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 
@@ -136,3 +137,26 @@ def test_check_does_not_wait_for_torch():
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert "pdedsl.compiler.emit" in loaded
     assert "torch" not in loaded
+
+
+def test_runs_that_start_together_get_their_own_folders():
+    command = [sys.executable, "-m", "pdedsl", "solve", "dead_core", "--method", "grid", "--json"]
+    runs = {
+        nu: subprocess.Popen([*command, "--set", f"nu={nu}"], stdout=subprocess.PIPE)
+        for nu in (1, 2)
+    }
+    for nu, process in runs.items():
+        folder = json.loads(process.communicate()[0])["out"]
+        assert list(load(folder).parameters.values()) == [nu]
+
+
+def test_a_refused_run_leaves_no_folder(tmp_path):
+    for command in ("solve", "bracket"):
+        assert "no device" in run(command, "dead_core", "--device", "tpu", code=2).stderr
+    assert not list((tmp_path / "runs").iterdir())
+
+
+def test_output_is_utf8_in_any_locale():
+    command = [sys.executable, "-m", "pdedsl", "check", "dead_core"]
+    output = subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "cp1252"})
+    assert "∈" in output.decode("utf-8")

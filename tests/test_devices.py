@@ -13,21 +13,22 @@ from pdedsl import (
     MLP,
     SOAP,
     Adam,
+    ProblemError,
     Sampler,
     Separable,
     Settings,
     Tucker,
     compile_problem,
     load,
+    presets,
+    ranks,
     solve,
 )
-from pdedsl.devices import capacity
+from pdedsl.devices import capacity, choose_device, full_precision
 from pdedsl.pinn.matrices import product
 from pdedsl.pinn.plan import Plan
 from pdedsl.pinn.window import Window
-from pdedsl.referee import Findings, Reference
-from pdedsl.results.frozen import Freezer, Thawer
-from tests.common import shipped
+from tests.common import ROOT, shipped
 
 SMALL = {"sampler": Sampler(points=900), "dtype": "float64"}
 SETTINGS = {
@@ -50,15 +51,6 @@ def ready(name, device):
     window.last = window.objective(plan.stage(0))
     window.last.survey()
     return window
-
-
-def moved(window, findings, device):
-    """By way of a checkpoint."""
-    plan = window.plan
-    shared = [plan, plan.form.geometry, *plan.blocks, *(block.region for block in plan.blocks)]
-    tree = (freezer := Freezer([plan.like, *shared]))((window, findings))
-    like = plan.like.to(device)
-    return Thawer([like, *shared], freezer.tensors, like)(tree)
 
 
 @needs_gpu
@@ -90,15 +82,85 @@ def test_cuda_converges(name, tol):
     assert case(name).error(solve(shipped(name), tol, device="cuda")) < 1.5 * tol
 
 
-@pytest.mark.parametrize("name", SETTINGS)
-def test_a_step_stays_on_its_device_and_reads_nothing_back(name):
-    """A meta tensor has no values, so reading one back raises, and so does mixing in the host's."""
-    window = ready(name, "cpu")
-    window.optimizer.step(window.last, 0.5)
-    found = Findings([Reference(torch.ones(3, 2), np.ones(3), np.ones(1), 0.1)])
-    window, found = moved(window, found, "meta")
-    assert all(window.optimizer.step(window.last, 0.5).is_meta for _ in range(21))
-    assert found.references[0].points.is_cpu
+def test_the_gpus_code_path_on_a_stand_in_device():
+    command = [
+        sys.executable,
+        "-m",
+        "pytest",
+        "-q",
+        "-p",
+        "no:cacheprovider",
+        "tests/on_stand_in.py",
+    ]
+    result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False)
+    assert result.returncode == 0, result.stdout
+
+
+def pretend(monkeypatch, gpus, usable=True, local_rank=0, local_ranks=1):
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: gpus)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: usable)
+    monkeypatch.setenv("LOCAL_RANK", str(local_rank))
+    monkeypatch.setenv("LOCAL_WORLD_SIZE", str(local_ranks))
+
+
+def test_an_old_driver_gives_the_cpu_and_says_why(monkeypatch, caplog):
+    pretend(monkeypatch, 1, usable=False)
+    assert solve(shipped("dead_core"), steps=2).report.steps == 2
+    assert "driver" in caplog.text
+    with pytest.raises(ProblemError, match="driver"):
+        choose_device("cuda")
+
+
+@pytest.mark.parametrize("name", ["auto", "cuda", "cuda:2"])
+def test_each_rank_has_its_own_gpu(name, monkeypatch):
+    pretend(monkeypatch, 4, local_rank=2, local_ranks=3)
+    assert choose_device(name) == torch.device("cuda:2")
+    with pytest.raises(ProblemError, match="local rank 2"):
+        choose_device("cuda:0")
+    pretend(monkeypatch, 4, local_ranks=5)
+    with pytest.raises(ProblemError, match="5 ranks on this machine, and 4 GPUs"):
+        choose_device(name)
+
+
+def test_host_tensors_avoid_a_group_that_takes_none(monkeypatch):
+    groups = []
+    monkeypatch.setattr(ranks, "count", lambda: 2)
+    monkeypatch.setattr(torch.distributed, "get_backend_config", lambda _: "cuda:nccl")
+    monkeypatch.setattr(torch.distributed, "new_group", lambda backend: backend)
+    monkeypatch.setattr(torch.distributed, "all_reduce", lambda _, group: groups.append(group))
+    assert ranks.first(3.0) == 3
+    assert groups == ["gloo"]
+    ranks._host_group.cache_clear()
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("mckean_front", {"method": "grid", "tol": 0.1}),
+        ("obstacle", {"steps": 3}),
+        ("oxygen_wave", {"steps": 3, "settings": SETTINGS["soap"]}),
+        ("paper", {"settings": presets.paper(1, steps=2)}),
+    ],
+)
+def test_the_default_device_has_no_effect(name, options, tmp_path):
+    def run(folder):
+        solve(shipped(name), out=tmp_path / folder, device="cpu", **options).plot()
+        return load(tmp_path / folder).to_xarray()
+
+    plain = run("plain")
+    with torch.device("meta"):
+        assert run("meta").equals(plain)
+
+
+def test_precision_switches_that_were_not_set_stay_so():
+    torch.backends.fp32_precision = "tf32"
+    try:
+        with full_precision(torch.device("cpu")):
+            assert torch.backends.cuda.matmul.fp32_precision == "ieee"
+        assert torch.backends.cuda.matmul.fp32_precision == "tf32"
+    finally:
+        torch.backends.fp32_precision = "none"
+    assert torch.backends.cuda.matmul.fp32_precision == "none"
 
 
 def test_the_steps_and_sizes_of_a_gpu_converge(monkeypatch):
@@ -148,6 +210,8 @@ def test_a_users_low_precision_neither_spoils_a_solve_nor_is_lost(device):
         assert torch.get_float32_matmul_precision() == "medium"
     finally:
         torch.set_float32_matmul_precision("highest")
+        torch.backends.cuda.matmul.fp32_precision = "none"
+        torch.backends.mkldnn.matmul.fp32_precision = "none"
 
 
 @pytest.mark.parametrize("name", ["lm", "adam"])

@@ -10,29 +10,35 @@ import torch
 
 from pdedsl import (
     SOAP,
-    Data,
-    Fit,
+    Graph,
     ProblemError,
     Sampler,
     Separable,
     Settings,
-    Span,
     StorageError,
     Tucker,
     load,
     solve,
 )
+from pdedsl.language.numeric import numpy_function
 from pdedsl.results import run
 from pdedsl.results.problems import problem_from_json, problem_to_json
-from tests.common import ROOT, SHIPPED, WAVY, H, shipped, solved, steady, u, w, x
+from tests.common import (
+    FITTED,
+    ROOT,
+    SHIPPED,
+    WAVY,
+    s,
+    shipped,
+    solved,
+    steady,
+    stop_at,
+    u,
+    w,
+    x,
+)
 
 X = np.linspace(-1, 1, 11)
-a, b = sp.symbols("a b")
-FITTED = steady(
-    a * H(u - b),
-    parameters={a: Fit(2), b: Span(0, 0.01)},
-    data=Data(u, [0.1, 0.0], x=[0.9, 0], b=0),
-)
 
 
 @pytest.mark.parametrize("problem", [*map(shipped, SHIPPED), FITTED])
@@ -120,14 +126,6 @@ def test_a_full_disk_loses_nothing(tmp_path, monkeypatch):
     assert caught.value.solution.converged
 
 
-def stop_at(step, error):
-    def watch(progress):
-        if progress.step == step:
-            raise error
-
-    return watch
-
-
 SEPARABLE = Settings(
     network=Separable(hidden=(8,), rank=4),
     optimizer=SOAP(),
@@ -197,3 +195,25 @@ def test_as_a_module_and_a_dataset(method):
     solution.to_module()(points).sum().backward()
     assert points.grad.item() == pytest.approx(0.3, rel=0.01)
     assert solution.to_xarray(u, u.diff(x), x=X)["u_x"].sel(x=1) == pytest.approx(0.5, rel=0.01)
+
+
+def test_no_name_is_ever_run(tmp_path):
+    code = f"y for y in [open({str(tmp_path / 'proof')!r}, 'w')] if 0) + sum(0 for y"
+    index = sp.Symbol(code, integer=True)
+    cusp = sp.Piecewise((0, s <= 0), (sp.sqrt(s) + sp.Sum(sp.sin(index * s), (index, 1, 2)), True))
+    problem = steady(Graph.from_expr(cusp, s)(u - x / 9))
+    solve(problem, 0.1, method="grid", out=tmp_path / "run")
+    assert load(tmp_path / "run").evaluate(u, x=1) == pytest.approx(0.125)
+    assert numpy_function([x], sp.Sum(index * x, (index, 1, 3)))(2.0) == 12
+    assert not (tmp_path / "proof").exists()
+
+
+def test_a_folder_has_one_writer(tmp_path):
+    def intrude(_):
+        with pytest.raises(StorageError, match="Another run is writing"):
+            solve(shipped("dead_core"), method="grid", out=tmp_path, overwrite=True)
+        with pytest.raises(StorageError, match="Another run is writing"):
+            solved("dead_core", "grid").save(tmp_path)
+
+    solve(shipped("extinction"), method="grid", out=tmp_path, progress=intrude)
+    assert load(tmp_path).problem.time

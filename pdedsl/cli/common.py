@@ -3,12 +3,15 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from math import isfinite
+from typing import Annotated
 
 import typer
 
 from pdedsl.errors import ProblemError
 
 REFUSED, NOT_CONVERGED = 2, 3
+
+Device = Annotated[str, typer.Option(help="Where a network trains: auto, cpu or cuda.")]
 
 
 @contextmanager

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext, suppress
 from importlib import resources
 from itertools import count
 from pathlib import Path
@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from pdedsl.cli.common import NOT_CONVERGED, assignments, refusals
+from pdedsl.cli.common import NOT_CONVERGED, Device, assignments, refusals
 from pdedsl.errors import ProblemError
 
 if TYPE_CHECKING:
@@ -69,6 +69,7 @@ def explain(
     plot: Annotated[Path | None, typer.Option(help="Draw f beside f_k into this image.")] = None,
     k: Annotated[list[float] | None, typer.Option(min=1e-300, help="A k to draw.")] = None,
     branch: Branch = "maximal",
+    device: Device = "auto",
     overrides: Set = None,
 ) -> None:
     """Show the inclusion, its regularization f_k, the residuals and the chosen defaults."""
@@ -79,7 +80,7 @@ def explain(
         from pdedsl.pinn.settings import Settings
         from pdedsl.solver import compile_for
 
-        plan = Plan(compile_for(problem, branch), Settings(), choose_device("auto"))
+        plan = Plan(compile_for(problem, branch), Settings(), choose_device(device))
         parts = {"Problem": str(problem), **sections(plan.compiled), "Defaults": str(plan)}
         typer.echo(joined(parts), nl=False)
         if plot:
@@ -98,7 +99,7 @@ def solve(
     seed: int = 0,
     method: Method = "pinn",
     branch: Branch = "maximal",
-    device: Annotated[str, typer.Option(help="auto, cpu or cuda.")] = "auto",
+    device: Device = "auto",
     overrides: Set = None,
     start: Annotated[Path | None, typer.Option(help="Begin with the solution of this run.")] = None,
     resume: Annotated[bool, typer.Option("--resume", help="Go on with an earlier run.")] = False,
@@ -112,11 +113,12 @@ def solve(
         from pdedsl.results.solution import load
 
         ranks.join()
-        out = out or _default_folder(file.stem, resume or overwrite)
-        solution = solver.solve(
-            problem, tol, seconds, steps, seed, method, branch, device, out,
-            start=load(start) if start else None, resume=resume, overwrite=overwrite, progress=True,
-        )  # fmt: skip
+        with nullcontext(out) if out else _default_folder(file.stem, resume or overwrite) as out:
+            solution = solver.solve(
+                problem, tol, seconds, steps, seed, method, branch, device, out,
+                start=load(start) if start else None, resume=resume, overwrite=overwrite,
+                progress=True,
+            )  # fmt: skip
         if ranks.rank():
             return
         save_figure(solution.plot(), out / "solution.png")
@@ -130,6 +132,7 @@ def bracket(
     tol: Tol = None,
     seconds: Seconds = None,
     method: Method = "pinn",
+    device: Device = "auto",
     plot: Annotated[
         Path | None, typer.Option(help="Draw their difference into this image.")
     ] = None,
@@ -140,20 +143,41 @@ def bracket(
         from pdedsl.results.plots import save_figure
         from pdedsl.studies import branches
 
-        both = branches.bracket(problem, seconds, tol=tol, method=method, progress=True)
+        both = branches.bracket(
+            problem, seconds, tol=tol, method=method, device=device, progress=True
+        )
         typer.echo(str(both))
         if plot:
             save_figure(both.plot(), plot)
     raise typer.Exit(NOT_CONVERGED if both.unique is None else 0)
 
 
-def _default_folder(name: str, latest: bool) -> Path:
-    """runs/NAME, then runs/NAME-2 and so on: the first unused one, or the latest."""
-
+@contextmanager
+def _default_folder(name: str, latest: bool) -> Iterator[Path]:
+    """runs/NAME, then runs/NAME-2 and so on: a new one, or the latest."""
     from pdedsl import ranks
 
     def folder(n: int) -> Path:
         return Path("runs") / (f"{name}-{n}" if n > 1 else name)
 
-    unused = next(n for n in count(1) if not folder(n).exists())
-    return folder(int(ranks.first(unused)) - latest)
+    def is_made(n: int) -> bool:
+        """Of several processes, only one can make a folder."""
+        try:
+            folder(n).mkdir()
+        except FileExistsError:
+            return False
+        return True
+
+    if latest:
+        unused = next(n for n in count(1) if not folder(n).exists())
+        yield folder(int(ranks.first(unused)) - 1)
+        return
+    Path("runs").mkdir(exist_ok=True)
+    made = folder(int(ranks.first(0 if ranks.rank() else next(filter(is_made, count(1))))))
+    try:
+        yield made
+    finally:
+        with suppress(
+            OSError
+        ):  # a refused run leaves it empty, and it must not count as the latest
+            made.rmdir()

@@ -5,14 +5,16 @@ from typing import Annotated
 
 import typer
 
-from pdedsl.cli.common import NOT_CONVERGED, assignments, number, pairs, refusals
+from pdedsl.cli.common import NOT_CONVERGED, Device, assignments, number, pairs, refusals
 from pdedsl.errors import ProblemError
 
 Run = Annotated[Path, typer.Argument(help="A run folder.")]
 
 
 def verify(
-    run: Run, seconds: Annotated[float, typer.Option(help="For the other solve.")] = 60
+    run: Run,
+    seconds: Annotated[float, typer.Option(help="For the other solve.")] = 60,
+    device: Device = "auto",
 ) -> None:
     """Compare with an independent solution, and draw the difference. Exit 3 unless they agree."""
     from pdedsl.results.plots import save_figure
@@ -20,7 +22,7 @@ def verify(
     from pdedsl.studies import difference
 
     with refusals():
-        verification = difference.verify(load(run), seconds)
+        verification = difference.verify(load(run), seconds, device)
         typer.echo(str(verification))
         save_figure(verification.plot(), out := _folder(run) / "difference.png")
     typer.echo(f"Wrote {out}")

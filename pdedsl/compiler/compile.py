@@ -186,4 +186,6 @@ def compile_problem(problem: Problem, side: Side = "lower") -> CompiledProblem:
     """Compile a problem. The lower envelope selects its maximal solution."""
     if not isinstance(problem, Problem):
         raise ProblemError(f"{problem!r} is not a Problem.", "Wrap it: Problem(equation, ...).")
+    if side not in ("lower", "upper"):
+        raise ProblemError(f"side is {side!r}.", 'Use "lower" or "upper".')
     return CompiledProblem(problem.form, side)

@@ -15,7 +15,6 @@ from pdedsl.language.printing import show
 from pdedsl.regularization.tangency import Tangency
 
 if TYPE_CHECKING:
-    import torch
     from torch import Tensor
 
 SAFE = 0.5  # what a masked branch gets as input; every risky function but acosh is smooth there
@@ -39,8 +38,11 @@ class Program:
         self._inputs = {symbol: slot for slot, symbol in enumerate(inputs)}
         self._steps: list[_Step] = []
         self._slots: dict[Any, int] = {}
-        self._constants: dict[tuple[int, torch.dtype, torch.device], Tensor] = {}
+        self._source = (tuple(inputs), tuple(outputs))
         self._outputs = [self._emit(sp.sympify(expr), None) for expr in outputs]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Program, self._source  # its steps hold functions that do not pickle
 
     def __call__(self, *inputs: Tensor) -> list[Tensor]:
         values = self._run(inputs)
@@ -109,10 +111,7 @@ class Program:
                 function = quicker.get(step.name, step.function) if quicker else step.function
                 values.append(function(*(values[n] for n in step.operands), *step.literals))
                 continue
-            key = (len(values), like.dtype, like.device)
-            if key not in self._constants:
-                self._constants[key] = step.function(like, (), *step.literals)
-            values.append(self._constants[key])
+            values.append(step.function(like, (), *step.literals))
         return values
 
     def _add(

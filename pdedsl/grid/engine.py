@@ -11,6 +11,7 @@ from threadpoolctl import threadpool_limits
 from pdedsl.budget import Budget
 from pdedsl.compiler.compile import CompiledProblem
 from pdedsl.compiler.operators import Channel, partial
+from pdedsl.devices import on_host
 from pdedsl.errors import ProblemError
 from pdedsl.field import Field, distance, outputs, sample_points
 from pdedsl.grid.grading import graded
@@ -206,8 +207,8 @@ class Grid:
         channels = [Channel(u, partial((0,) * self.dimension)) for u in range(system.unknowns)]
         with torch.no_grad():
             parts = [
-                torch.stack(field.jets(p, channels))
-                for p in torch.tensor(system.mesh.points()).split(8192)
+                torch.stack(field.read(p, channels))
+                for p in on_host(system.mesh.points()).split(8192)
             ]
         return (torch.cat(parts, 1).numpy() / self.units.sizes[:, None]).ravel()
 

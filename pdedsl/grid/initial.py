@@ -3,9 +3,9 @@
 from itertools import product
 
 import numpy as np
-import torch
 
 from pdedsl.compiler.compile import Block
+from pdedsl.devices import on_host
 from pdedsl.grid.system import System
 from pdedsl.language.geometry import Array, Mask
 from pdedsl.scaling.places import Batch
@@ -27,11 +27,11 @@ def initial_states(system: System, initial: Block | None, time: float) -> tuple[
     def sampled(shifts: tuple[float, ...]) -> Array:
         points, table = system.mesh.points(shifts), states.copy()
         columns = [
-            *map(torch.tensor, points.T),
-            torch.full((len(points),), time, dtype=torch.float64),
+            *map(on_host, points.T),
+            on_host(np.full(len(points), time)),
         ]
         for channel, values in (
-            prescribed(initial, Batch(columns, [], torch.ones(()))) if initial else ()
+            prescribed(initial, Batch(columns, [], on_host(1))) if initial else ()
         ):
             if (order := channel.operator[0][0][-1]) < len(table):
                 table[order, channel.unknown] = values.numpy()

@@ -11,6 +11,7 @@ from scipy import sparse
 from torch import Tensor
 
 from pdedsl.compiler.operators import Channel
+from pdedsl.devices import on_host
 from pdedsl.grid.layout import Layout, Patch
 from pdedsl.grid.mesh import Mesh
 from pdedsl.grid.ramps import cell_range, ramp_knobs
@@ -75,7 +76,7 @@ class System:
             sum(o[space:]) for b in self.blocks for c in b.channels for o, _ in c.operator
         )
         self.columns = [
-            [torch.tensor(x) for x in (*mesh.points(p.shifts)[p.nodes].T, *p.normals.T)]
+            [on_host(x) for x in (*mesh.points(p.shifts)[p.nodes].T, *p.normals.T)]
             for p in self.patches
         ]
         pairs = list(zip(self.patches, self.blocks, strict=True))
@@ -117,7 +118,7 @@ class System:
 
     def _inputs(self, n: int, moment: Moment) -> list[Tensor]:
         space = len(self.mesh.lines)
-        time = [] if moment.time is None else [torch.tensor(moment.time, dtype=torch.float64)]
+        time = [] if moment.time is None else [on_host(moment.time)]
         return [*self.columns[n][:space], *time, *self.columns[n][space:]]
 
     def _on_mesh(self, moment: Moment) -> Units:
@@ -157,7 +158,7 @@ class System:
                     ramps.get((n, m)) or (k[use.kind][m], 0.0) for m, use in enumerate(block.uses)
                 ]
                 values = [x for part in zip(*pairs, strict=True) for x in part]
-                knobs.append([torch.as_tensor(x, dtype=torch.float64) for x in values])
+                knobs.append([on_host(x) for x in values])
         return sets
 
     def _ramps(

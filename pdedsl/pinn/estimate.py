@@ -12,6 +12,7 @@ import numpy as np
 import torch
 
 from pdedsl import ranks
+from pdedsl.devices import on_host
 from pdedsl.field import POINTS, distance, outputs, sample_points
 from pdedsl.pinn.field import Networks
 from pdedsl.pinn.levenberg import gram
@@ -49,7 +50,7 @@ def compare(
     rng: np.random.Generator,
 ) -> Change:
     """`fields` are from before and after a stage, and `last` is from the stage before it."""
-    old, squares = fields[0].windows, torch.zeros(4, dtype=torch.float64)
+    old, squares = fields[0].windows, on_host(np.zeros(4))
     for objective, network, earlier in zip(objectives, old, [None, *old], strict=False):
         parts = [p for p in objective.parts if not p.is_data]
         tested = replace(objective, parts=parts, emphasis=1)
@@ -93,7 +94,9 @@ def standard_errors(objective: Objective, error: float, rng: np.random.Generator
     normal = gram(objective.linearize(bound)[1]).tril().double()
     normal = normal + normal.tril(-1).T
     normal.diagonal().add_(1e-14 * normal.diagonal().max())
-    variances = torch.linalg.solve(normal, torch.eye(len(normal), len(steps)).to(normal)).diagonal()
+    variances = torch.linalg.solve(
+        normal, normal.new_tensor(np.eye(len(normal), len(steps)))
+    ).diagonal()
     noise = objective.loss([bound[n] for n in data]) / freedom if freedom else inf
     noise += error**2 * sum(
         (objective.parts[n].weights[0] * rms(batches[n].given[0])) ** 2 for n in data

@@ -1,6 +1,6 @@
 """The trained networks of all time windows, as one function of the coordinates."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
@@ -9,8 +9,6 @@ from pdedsl.compiler.operators import Channel
 from pdedsl.devices import full_precision
 from pdedsl.field import Field
 from pdedsl.pinn.networks import Network
-
-Reader = Callable[[Network, Sequence[Tensor]], list[Tensor]]
 
 
 class Networks(Field):
@@ -22,25 +20,30 @@ class Networks(Field):
         self.networks = nn.ModuleList(networks)
 
     def jets(self, points: Tensor, channels: Sequence[Channel]) -> list[Tensor]:
-        return self._jets(points, lambda network, xs: network.at(xs, channels)(None))
-
-    def read(self, points: Tensor, channels: Sequence[Channel]) -> list[Tensor]:
-        return self._jets(points, lambda network, xs: network.read(xs, channels))
-
-    def _jets(self, points: Tensor, reader: Reader) -> list[Tensor]:
         own = points.to(next(self.parameters()))
         with full_precision(own.device):
-            return [jet.to(points) for jet in self._by_window(own, reader)]
+            values = self.windows[0].at(own.unbind(1), channels, fused=False)(None)
+            for joint, network in zip(self.joints, self.windows[1:], strict=True):
+                later = network.at(own.unbind(1), channels, fused=False)(None)
+                values = [
+                    new.where(own[:, -1] > joint, old)
+                    for old, new in zip(values, later, strict=True)
+                ]
+        return [value.to(points) for value in values]
 
-    def _by_window(self, own: Tensor, reader: Reader) -> list[Tensor]:
+    def read(self, points: Tensor, channels: Sequence[Channel]) -> list[Tensor]:
+        own = points.to(next(self.parameters()))
+        with full_precision(own.device):
+            return [jet.to(points) for jet in self._by_window(own, channels)]
+
+    def _by_window(self, own: Tensor, channels: Sequence[Channel]) -> list[Tensor]:
         if not (self.joints and len(own)):
-            return reader(self.windows[0], own.unbind(1))
+            return self.windows[0].read(own.unbind(1), channels)
         window = torch.bucketize(own[:, -1].detach().contiguous(), own.new_tensor(self.joints))
-        values: list[Tensor] = []
+        values = [own.new_zeros(len(own)) for _ in channels]
         for index in window.unique().tolist():
             here = window == index
-            jets = reader(self.windows[index], own[here].unbind(1))
-            values = values or [own.new_zeros(len(own)) for _ in jets]
+            jets = self.windows[index].read(own[here].unbind(1), channels)
             for value, jet in zip(values, jets, strict=True):
                 value[here] = jet
         return values

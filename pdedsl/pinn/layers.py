@@ -18,19 +18,23 @@ GAIN = 1.5
 class Layers(nn.Module):
     """Each weight matrix holds its bias as the last column."""
 
-    def __init__(self, sizes: Sequence[int], activations: Sequence[str]) -> None:
+    def __init__(
+        self, sizes: Sequence[int], activations: Sequence[str], device: torch.device
+    ) -> None:
         super().__init__()
-        self.weights = nn.ParameterList(torch.zeros(b, a + 1) for a, b in pairwise(sizes))
+        self.weights = nn.ParameterList(
+            torch.zeros(b, a + 1, device=device) for a, b in pairwise(sizes)
+        )
         self.activations = [ACTIVATIONS[name] for name in activations]
 
     @torch.no_grad()
     def randomize(self, waves: Sequence[float], last: float, rng: torch.Generator) -> None:
         for n, weight in enumerate(self.weights):
-            draw = torch.randn(weight.shape, generator=rng, dtype=torch.float64)
+            draw = torch.randn(weight.shape, generator=rng, dtype=torch.float64, device=rng.device)
             draw[:, :-1] /= (weight.shape[1] - 1) ** 0.5
             if n == 0:  # each neuron turns somewhere inside the domain
                 draw[:, :-1] *= GAIN * draw.new_tensor(waves)
-                centres = torch.rand(draw[:, :-1].shape, generator=rng, dtype=draw.dtype) * 2 - 1
+                centres = draw.new_empty(draw[:, :-1].shape).uniform_(generator=rng) * 2 - 1
                 draw[:, -1] = (draw[:, :-1] * centres).sum(1) + 0.3 * draw[:, -1]
             else:
                 draw[:, -1] *= 0.3
@@ -49,7 +53,7 @@ class Layers(nn.Module):
         `tape` collects each layer's input and output, from which a Jacobian follows.
         """
         for n, weight in enumerate(self.weights):
-            z = _affine(jet, weight if tape is None else weight.detach())
+            z = _affine(jet, weight if tape is None else weight.detach(), plan.fused)
             if tape is not None:
                 z.requires_grad_()
                 inputs = jet.new_zeros(jet.shape[2], jet.shape[1], len(jet) + 1)
@@ -61,10 +65,13 @@ class Layers(nn.Module):
         return jet
 
 
-def _affine(jet: Tensor, weight: Tensor) -> Tensor:
-    if jet.shape[1] == 1:  # values stay open to torch.func and to export
-        return torch.addmm(weight[:, -1:], weight[:, :-1], jet[:, 0])[:, None]
-    return _Affine.apply(jet, weight)
+def _affine(jet: Tensor, weight: Tensor, fused: bool) -> Tensor:
+    if fused and jet.shape[1] > 1:
+        return _Affine.apply(jet, weight)
+    value = torch.addmm(weight[:, -1:], weight[:, :-1], jet[:, 0])[:, None]
+    if jet.shape[1] == 1:
+        return value
+    return torch.cat([value, torch.einsum("ab,bcp->acp", weight[:, :-1], jet[:, 1:])], 1)
 
 
 class _Affine(torch.autograd.Function):

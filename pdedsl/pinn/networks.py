@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict
 from torch import Tensor, nn
 
 from pdedsl.compiler.operators import Channel, Operator, partial
+from pdedsl.devices import HOST
 from pdedsl.pinn.features import Features
 from pdedsl.pinn.layers import Layers, Tape
 from pdedsl.pinn.products import Factors, diagonal, mixed, suits_grid
@@ -34,16 +35,18 @@ class Blueprint(BaseModel):
 class Network(nn.Module):
     """Maps physical coordinates to physical unknowns, and then to the fitted parameters."""
 
-    def __init__(self, blueprint: Blueprint) -> None:
+    def __init__(self, blueprint: Blueprint, device: torch.device) -> None:
         super().__init__()
         self.blueprint = blueprint
         # A layer with no input: its biases are the parameters' relative changes.
-        self.constants = Layers([0, len(blueprint.guesses)], []) if blueprint.guesses else None
+        self.constants = (
+            Layers([0, len(blueprint.guesses)], [], device) if blueprint.guesses else None
+        )
 
     @staticmethod
-    def of(blueprint: Blueprint) -> "Network":
+    def of(blueprint: Blueprint, device: torch.device = HOST) -> "Network":
         kinds = {"mlp": _Dense, "separable": _Separable, "tucker": _Tucker}
-        return kinds[blueprint.shape.kind](blueprint)
+        return kinds[blueprint.shape.kind](blueprint, device)
 
     def randomize(self, rng: torch.Generator) -> None:
         raise NotImplementedError
@@ -65,14 +68,16 @@ class Network(nn.Module):
         for weight, part in zip(weights, vector.split([w.numel() for w in weights]), strict=True):
             weight.data.copy_(part.view_as(weight))
 
-    def at(self, coordinates: Sequence[Tensor], channels: Sequence[Channel]) -> Jets:
+    def at(
+        self, coordinates: Sequence[Tensor], channels: Sequence[Channel], fused: bool = True
+    ) -> Jets:
         """The channels at these points, as a function of the weights as they then are.
 
-        The coordinates are all flat, or else the axes of a grid.
+        The coordinates are all flat, or else the axes of a grid. See `JetPlan` for `fused`.
         """
         plan, unknowns = self.blueprint, len(self.blueprint.offsets)
         own = [channel for channel in channels if channel.unknown < unknowns]
-        raw = self._at(coordinates, own) if own else lambda _: []
+        raw = self._at(coordinates, own, fused) if own else lambda _: []
         offsets, amplitudes = plan.offsets + plan.guesses, plan.amplitudes + self.steps
 
         def scaled(jet: Tensor, channel: Channel) -> Tensor:
@@ -100,7 +105,9 @@ class Network(nn.Module):
             return ()
         shape = torch.broadcast_shapes(*(x.shape for x in coordinates))
         nothing = coordinates[0].new_zeros(0, 1, shape.numel())
-        return self.constants(nothing, None, tape).view(len(self.steps), *shape).unbind(0)
+        return (
+            self.constants(nothing, JetPlan.of((), 0), tape).view(len(self.steps), *shape).unbind(0)
+        )
 
     @torch.no_grad()
     def jets(self, coordinates: Sequence[Tensor], channels: Sequence[Channel]) -> list[Tensor]:
@@ -110,23 +117,23 @@ class Network(nn.Module):
         """Jets at flat points, by the quickest way for where they lie."""
         return self.jets(coordinates, channels)
 
-    def _at(self, coordinates: Sequence[Tensor], channels: Sequence[Channel]) -> Jets:
+    def _at(self, coordinates: Sequence[Tensor], channels: Sequence[Channel], fused: bool) -> Jets:
         raise NotImplementedError
 
 
 class _Dense(Network):
-    def __init__(self, blueprint: Blueprint) -> None:
-        super().__init__(blueprint)
+    def __init__(self, blueprint: Blueprint, device: torch.device) -> None:
+        super().__init__(blueprint, device)
         shape = blueprint.shape
         sizes = [len(blueprint.features.waves), *shape.hidden, len(blueprint.offsets)]
-        self.layers = Layers(sizes, shape.activations)
+        self.layers = Layers(sizes, shape.activations, device)
 
     def randomize(self, rng: torch.Generator) -> None:
         shape = self.blueprint.shape
         if isinstance(shape, MLP) and shape.scaled:
             return self.layers.randomize(self.blueprint.features.waves, 0.01, rng)
         for weight in self.layers.weights:  # as torch.nn.Linear does, like most papers
-            draw = 2 * torch.rand(weight.shape, generator=rng) - 1
+            draw = 2 * torch.rand(weight.shape, generator=rng, device=rng.device) - 1
             weight.data.copy_(draw / (weight.shape[1] - 1) ** 0.5)
 
     def inherit(self, old: Network) -> None:
@@ -135,8 +142,8 @@ class _Dense(Network):
         last = self.layers.weights[-1]
         last.mul_(last.new_tensor(self._ratios(old))[:, None])
 
-    def _at(self, coordinates: Sequence[Tensor], channels: Sequence[Channel]) -> Jets:
-        plan = JetPlan.of(tuple(channel.operator for channel in channels), len(coordinates))
+    def _at(self, coordinates: Sequence[Tensor], channels: Sequence[Channel], fused: bool) -> Jets:
+        plan = JetPlan.of(tuple(channel.operator for channel in channels), len(coordinates), fused)
         full = torch.broadcast_tensors(*coordinates)
         features = self.blueprint.features.jets([x.reshape(-1) for x in full], plan)
         places = [(plan.index[channel.operator], channel.unknown) for channel in channels]
@@ -151,24 +158,24 @@ class _Dense(Network):
 class _Products(Network):
     """A sum of products of functions of one coordinate. Each axis has a small network of them."""
 
-    def __init__(self, blueprint: Blueprint, counts: Sequence[int]) -> None:
-        super().__init__(blueprint)
+    def __init__(self, blueprint: Blueprint, counts: Sequence[int], device: torch.device) -> None:
+        super().__init__(blueprint, device)
         shape = blueprint.shape
         self.features = [Features(axes=(axis,)) for axis in blueprint.features.axes]
         self.factors = [
-            Layers([len(f.waves), *shape.hidden, count], shape.activations)
+            Layers([len(f.waves), *shape.hidden, count], shape.activations, device)
             for f, count in zip(self.features, counts, strict=True)
         ]
         self.layers = nn.ModuleList(self.factors)
 
-    def _at(self, coordinates: Sequence[Tensor], channels: Sequence[Channel]) -> Jets:
+    def _at(self, coordinates: Sequence[Tensor], channels: Sequence[Channel], fused: bool) -> Jets:
         shape = torch.broadcast_shapes(*(x.shape for x in coordinates))
 
         def jets(_: Tape | None) -> list[Tensor]:
             factors = []
             for axis, x in enumerate(coordinates):
                 order = max(orders[axis] for c in channels for orders, _ in c.operator)
-                plan = JetPlan.of(tuple(partial((n,)) for n in range(order + 1)), 1)
+                plan = JetPlan.of(tuple(partial((n,)) for n in range(order + 1)), 1, fused)
                 features = self.features[axis].jets([x.reshape(-1)], plan)
                 jet = self.factors[axis](features, plan)
                 factors.append(jet.permute(1, 2, 0).contiguous().unbind(0))
@@ -188,10 +195,12 @@ class _Products(Network):
 
 
 class _Separable(_Products):
-    def __init__(self, blueprint: Blueprint) -> None:
+    def __init__(self, blueprint: Blueprint, device: torch.device) -> None:
         assert isinstance(blueprint.shape, Separable)
         rank = blueprint.shape.rank
-        super().__init__(blueprint, [rank * len(blueprint.offsets)] * len(blueprint.features.axes))
+        super().__init__(
+            blueprint, [rank * len(blueprint.offsets)] * len(blueprint.features.axes), device
+        )
         self.rank = rank
 
     def randomize(self, rng: torch.Generator) -> None:
@@ -206,18 +215,18 @@ class _Separable(_Products):
 
 
 class _Tucker(_Products):
-    def __init__(self, blueprint: Blueprint) -> None:
+    def __init__(self, blueprint: Blueprint, device: torch.device) -> None:
         assert isinstance(blueprint.shape, Tucker)
         ranks = blueprint.shape.ranks
-        super().__init__(blueprint, ranks)
-        self.cores = nn.ParameterList(torch.zeros(ranks) for _ in blueprint.offsets)
+        super().__init__(blueprint, ranks, device)
+        self.cores = nn.ParameterList(torch.zeros(ranks, device=device) for _ in blueprint.offsets)
         self.gain = CORE_GAIN / prod(ranks) ** 0.5
 
     def randomize(self, rng: torch.Generator) -> None:
         for factor, features in zip(self.factors, self.features, strict=True):
             factor.randomize([FINER * waves for waves in features.waves], 1.0, rng)
         for core in self.cores:
-            core.data.copy_(0.0015 * torch.randn(core.shape, generator=rng))
+            core.data.copy_(0.0015 * torch.randn(core.shape, generator=rng, device=rng.device))
 
     def inherit(self, old: Network) -> None:
         assert isinstance(old, _Tucker)

@@ -60,7 +60,7 @@ class Scattered:
     def survey(self, count: int, score: Score) -> None:
         if self.adaptive and self.age % POOL_STEPS == 0:
             self.pool = self.place.uniform(POOL_FACTOR * count, self.rng)
-            self.pool = self.pool.take(torch.as_tensor(_z_order(self.pool)), self.pool.weight)
+            self.pool = self.pool.take(torch.from_numpy(_z_order(self.pool)), self.pool.weight)
             self.chance = _chances(score(self.pool).sqrt().cpu().numpy())
         self.age += 1
 

@@ -20,9 +20,11 @@ class JetPlan:
     """A jet is a tensor whose last two axes run over `operators` and over points.
 
     The first `wanted` are the value and those asked for. The others only serve the chain rule.
+    A `fused` pass is quicker, but only autograd can differentiate it, and only once.
     """
 
-    def __init__(self, operators: tuple[Operator, ...], inputs: int) -> None:
+    def __init__(self, operators: tuple[Operator, ...], inputs: int, fused: bool) -> None:
+        self.fused = fused
         value, *others = closure(operators, inputs)
         self.operators = (value, *sorted(others, key=lambda operator: operator not in operators))
         self.inputs, self.wanted = inputs, len({value, *operators})
@@ -32,8 +34,8 @@ class JetPlan:
 
     @staticmethod
     @cache
-    def of(operators: tuple[Operator, ...], inputs: int) -> "JetPlan":
-        return JetPlan(operators, inputs)
+    def of(operators: tuple[Operator, ...], inputs: int, fused: bool = True) -> "JetPlan":
+        return JetPlan(operators, inputs, fused)
 
     def coordinate(self, x: Tensor, axis: int) -> Tensor:
         """The jet of one coordinate."""
@@ -46,7 +48,19 @@ class JetPlan:
         """The jet of function(z), from the jet of z. The `last` one has only what is wanted."""
         if not self.order:
             return function(jet, 0)[0]
-        return _Composition.apply(jet, function, self, self.wanted if last else jet.shape[-2])
+        count = self.wanted if last else jet.shape[-2]
+        if self.fused:
+            return _Composition.apply(jet, function, self, count)
+        z = jet.unbind(-2)
+        f = function(z[0], self.order)
+        derivatives = [
+            sum(
+                (f[degree] * _polynomial(terms, z) for degree, terms in products.items()),
+                f[1] * own,
+            )
+            for own, products in zip(z[1:count], self.products, strict=False)
+        ]
+        return torch.stack([f[0], *derivatives], -2)
 
     def _faa_di_bruno(self, operator: Operator) -> dict[int, dict[tuple[int, ...], float]]:
         """For each m >= 2, the products of lower channels that the m-th derivative multiplies."""
@@ -114,7 +128,7 @@ def _polynomial(terms: dict[tuple[int, ...], float], z: Sequence[Tensor]) -> Ten
         if total is None:
             total = product * z[last] if coefficient == 1 else coefficient * product * z[last]
         else:
-            total.addcmul_(product, z[last], value=coefficient)
+            total = total.addcmul(product, z[last], value=coefficient)
     assert total is not None
     return total
 

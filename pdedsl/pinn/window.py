@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from pdedsl.compiler.operators import Channel, partial
+from pdedsl.devices import on_host
 from pdedsl.language.form import Observed
 from pdedsl.pinn import continuation
 from pdedsl.pinn.descent import Descent
@@ -165,9 +166,7 @@ class Window:
         weight = stage.data_weight if isinstance(block.region, Observed) else stage.condition_weight
         weights = (weight if index else 1) / gauge.row_sizes(self.units)
         weights = weights if settings.balanced else np.ones_like(weights)
-        tensors = [
-            torch.tensor(k, dtype=self.plan.like.dtype) for k in knobs
-        ]  # scalars, on the host
+        tensors = [on_host(k).to(self.plan.like.dtype) for k in knobs]  # scalars, on the host
         lean = 0.0
         if self.span and knobs and not (index or values) and self.plan.gridded(stage.shape):
             lean = continuation.lean(block, batch, jets, knobs[0])

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import sympy as sp
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
@@ -74,7 +75,12 @@ def dataset(
         "converged": int(report.converged),
         "method": report.method,
     }
-    values = {show(expr): (dims, solution.evaluate(expr, **grid)) for expr in expressions}
+    values: dict[str, Any] = {}
+    for title, expr in {show(expr): expr for expr in expressions}.items():
+        if isinstance(expr, sp.Symbol) and title in axes:
+            continue  # the dataset has it as a coordinate
+        name = f"{title}_" if title in axes else title
+        values[name] = (dims, solution.evaluate(expr, **grid))
     return xarray.Dataset(values, axes, attributes)
 
 
@@ -82,7 +88,10 @@ def write(data: Dataset, path: Path) -> None:
     """NetCDF, npz or CSV, by the ending."""
     match path.suffix.lower():
         case ".nc":
-            data.to_netcdf(path, engine="h5netcdf")
+            # In NetCDF a slash separates groups, so it becomes the division sign.
+            names = {name: str(name).replace("/", "∕") for name in data.variables}
+            changed = {old: new for old, new in names.items() if old != new}
+            data.rename(changed).to_netcdf(path, engine="h5netcdf")
         case ".npz":
             with zipfile.ZipFile(
                 path, "w"

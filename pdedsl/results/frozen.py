@@ -47,12 +47,17 @@ class Freezer:
         if isinstance(item, list | tuple):
             return [type(item).__name__, *map(self, item)]
         if isinstance(item, Tensor | np.ndarray):
-            tensor = item.detach() if isinstance(item, Tensor) else torch.tensor(item.copy())
+            tensor = item.detach() if isinstance(item, Tensor) else torch.from_numpy(item.copy())
             self.tensors[name := str(len(self.tensors))] = tensor.to("cpu", copy=True).contiguous()
             transposed = (
                 tensor.ndim == 2 and not tensor.is_contiguous() and tensor.T.is_contiguous()
             )
-            return [type(item).__name__, name, tensor.is_cpu, transposed]
+            return [
+                "Tensor" if isinstance(item, Tensor) else "ndarray",
+                name,
+                tensor.is_cpu,
+                transposed,
+            ]
         if isinstance(item, BaseModel):
             return ["model", type(item).__name__, item.model_dump_json()]
         self._seen[id(item)], self._count = self._count, self._count + 1

@@ -2,17 +2,17 @@
 
 import numpy as np
 import sympy as sp
-import torch
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
 from pdedsl.compiler.compile import CompiledProblem
 from pdedsl.compiler.emit import Program
+from pdedsl.devices import on_host
 from pdedsl.errors import ProblemError
 from pdedsl.explain import K, regularized_terms
 from pdedsl.language.geometry import Array
 from pdedsl.language.graph import bounds
 from pdedsl.language.terms import SetExpr, Term
+from pdedsl.results.figure import Figure
 from pdedsl.results.plots import label
 
 
@@ -38,7 +38,7 @@ def _draw(
     graph = term.graph
 
     def values(expr: sp.Expr, s: Array, k: float = 1.0) -> Array:
-        inputs = [torch.tensor(x, dtype=torch.float64) for x in (s, k, *fixed.values())]
+        inputs = [on_host(s), on_host(k), *map(on_host, fixed.values())]
         return Program([graph.variable, K, *fixed], [expr])(*inputs)[0].expand(len(s)).numpy()
 
     cuts = [values(threshold, np.zeros(1))[0] for threshold in graph.thresholds] or [0.0]

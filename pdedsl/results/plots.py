@@ -13,11 +13,12 @@ from matplotlib.animation import FuncAnimation
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
-from matplotlib.figure import Figure, SubFigure
+from matplotlib.figure import SubFigure
 
 from pdedsl.errors import ProblemError
 from pdedsl.language.form import Form
 from pdedsl.language.geometry import Array
+from pdedsl.results.figure import Figure
 from pdedsl.results.fronts import free_boundary
 from pdedsl.results.points import broadcast
 

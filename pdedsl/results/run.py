@@ -32,9 +32,7 @@ def _fingerprint(problem: Problem) -> str:
 class Run:
     """With no folder, nothing is written."""
 
-    def __init__(
-        self, folder: Path | None, problem: Problem, asked: Request, resume: bool, overwrite: bool
-    ) -> None:
+    def __init__(self, folder: Path | None, problem: Problem, asked: Request, resume: bool) -> None:
         self.folder, self.asked, self.resume = folder, asked, resume
         self.stored: tuple[dict[str, Any], dict[str, Any]] | None = None
         if folder is None:
@@ -42,7 +40,6 @@ class Run:
                 raise ProblemError("There is no run to resume.", "Name its folder with out.")
             return
         self.fingerprint, self.path = _fingerprint(problem), folder / storage.CHECKPOINT
-        storage.claim(folder, overwrite or resume)
         if resume and self.path.exists():
             self.stored = self._read()
         ranks.first(0)  # no rank may write before all have looked
@@ -101,7 +98,7 @@ class Run:
         """A run that fell short keeps its checkpoint, so that it can go on with a larger budget."""
         if self.folder and not ranks.rank():
             try:
-                solution.save(self.folder, overwrite=True)
+                storage.write(self.folder, solution.problem, solution.field, solution.report)
             except StorageError as error:
                 error.solution = solution
                 raise

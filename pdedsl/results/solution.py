@@ -27,8 +27,9 @@ from pdedsl.results import export, fronts, points, storage
 from pdedsl.results.selection import Selector, find_term, graph_terms
 
 if TYPE_CHECKING:
-    from matplotlib.figure import Figure
     from xarray import Dataset
+
+    from pdedsl.results.figure import Figure
 
 
 class Solution:
@@ -133,7 +134,8 @@ class Solution:
 
     def save(self, path: str | PathLike[str], overwrite: bool = False) -> None:
         """Write a folder that `load` reads without the problem file."""
-        storage.write(Path(path), self.problem, self.field, self.report, overwrite)
+        with storage.claim(Path(path), overwrite):
+            storage.write(Path(path), self.problem, self.field, self.report)
 
     def summary(self) -> dict[str, Any]:
         """The report as JSON data. A number that is not finite is None."""

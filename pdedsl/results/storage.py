@@ -3,6 +3,8 @@
 import json
 import os
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from hashlib import sha256
 from pathlib import Path
 from typing import Annotated, Any
@@ -10,6 +12,7 @@ from typing import Annotated, Any
 import numpy as np
 import safetensors.torch
 import torch
+from filelock import FileLock, Timeout
 from pydantic import BaseModel, ConfigDict, Field
 
 from pdedsl import limits
@@ -27,6 +30,7 @@ from pdedsl.results.problems import problem_from_json, problem_to_json
 FORMAT = 2  # format 1 is the same, less the Tucker network
 INDEX = "solution.json"
 CHECKPOINT = "checkpoint.safetensors"
+LOCK = ".lock"
 MOST_INDEX_BYTES = 2**28
 READ_CALLS = 10 * limits.SYMPY_CALLS
 
@@ -46,22 +50,30 @@ def _weights(folder: Path, digest: str) -> Path:
     return folder / f"weights-{digest[:12]}.safetensors"
 
 
-def claim(folder: Path, overwrite: bool) -> None:
-    """Make sure that a solution can be written here, before any time is spent on one."""
-    if any((folder / name).exists() for name in (INDEX, CHECKPOINT)) and not overwrite:
-        raise StorageError(
-            f"{folder} already holds a run. Choose another folder, or resume or overwrite it."
-        )
+@contextmanager
+def claim(folder: Path, overwrite: bool) -> Iterator[None]:
+    """Hold a folder for one writer. The system lets go of it if the process is killed."""
+    lock = FileLock(folder / LOCK, blocking=False)
     try:
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
+        lock.acquire()
+    except Timeout:
+        raise StorageError(f"Another run is writing to {folder}. Choose another folder.") from None
     except OSError as error:
         raise StorageError(f"Cannot write to {folder}: {error.strerror}.") from error
+    try:
+        if any((folder / name).exists() for name in (INDEX, CHECKPOINT)) and not overwrite:
+            raise StorageError(
+                f"{folder} already holds a run. Choose another folder, or resume or overwrite it."
+            )
+        yield
+    finally:
+        lock.release()
 
 
-def write(folder: Path, problem: Problem, field: AnyField, report: Report, overwrite: bool) -> None:
-    """The index is replaced last and at once, so a failure leaves an earlier solution whole."""
-    claim(folder, overwrite)
+def write(folder: Path, problem: Problem, field: AnyField, report: Report) -> None:
+    """Into a claimed folder. The index is replaced last, so a failure leaves what was there."""
     tensors = {
         name: weight.cpu().contiguous().clone() if isinstance(field, Networks) else weight
         for name, weight in field.state_dict().items()
@@ -93,8 +105,8 @@ def _field(index: _Index, tensors: dict[str, torch.Tensor], problem: Problem) ->
             Line(np.array(x), axis in problem.form.periodic) for axis, x in enumerate(index.nodes)
         ]
         return Table(lines, tensors["times"], tensors["values"])
-    with torch.device("meta"):  # the file's own tensors take their place
-        field = Networks([Network.of(blueprint) for blueprint in index.networks], index.joints)
+    empty = torch.device("meta")  # the file's own tensors take their place
+    field = Networks([Network.of(blueprint, empty) for blueprint in index.networks], index.joints)
     field.load_state_dict(tensors, assign=True)
     return field
 

@@ -46,7 +46,7 @@ class Gauge:
 
     def __init__(self, block: Block, batch: Batch, jets: Sequence[Tensor], units: Units) -> None:
         # Off the state itself, where a product may vanish and a root has an infinite slope.
-        wave = torch.linspace(0.25, 0.75, len(batch.coordinates[0])).to(jets[0])
+        wave = torch.linspace(0.25, 0.75, len(batch.coordinates[0]), device="cpu").to(jets[0])
         jets = [jet + wave * size for jet, size in zip(jets, units.of(block.channels), strict=True)]
         self.block = block
         self.rows = responses(block.smooth, batch, jets)

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
-import torch
 
 from pdedsl.compiler.compile import Block, CompiledProblem
+from pdedsl.devices import on_host
 from pdedsl.errors import ProblemError
 from pdedsl.language.geometry import Array
 from pdedsl.scaling import readings
@@ -15,7 +15,7 @@ from pdedsl.scaling.scales import Gauge, Units, responses
 
 POINTS = 4096
 ZERO = 1e-4  # of the guessed size
-DOUBLE = torch.zeros((), dtype=torch.float64)
+DOUBLE = on_host(0)
 
 
 class Survey:

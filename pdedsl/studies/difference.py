@@ -18,7 +18,7 @@ from pdedsl.scaling.survey import Survey
 from pdedsl.solver import solve
 
 if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+    from pdedsl.results.figure import Figure
 
 
 @dataclass(frozen=True, repr=False)
@@ -72,7 +72,7 @@ class Verification(Difference):
         )
 
 
-def verify(solution: Solution, seconds: float = 60) -> Verification:
+def verify(solution: Solution, seconds: float = 60, device: str = "auto") -> Verification:
     """Compare with the grid engine. Where that is no independent check, train another network.
 
     A family is compared at the middle of each `Span`.
@@ -87,7 +87,13 @@ def verify(solution: Solution, seconds: float = 60) -> Verification:
         solution = Solution(problem, member, report.model_copy(update={"standard_errors": ()}))
     start = None if problem.time or report.branch else solution  # to check this state, of several
     other = partial(
-        solve, problem, report.tol / MARGIN, seconds, branch=report.branch or "maximal", start=start
+        solve,
+        problem,
+        report.tol / MARGIN,
+        seconds,
+        branch=report.branch or "maximal",
+        start=start,
+        device=device,
     )
     if report.method == "pinn":
         with suppress(UnsupportedError):

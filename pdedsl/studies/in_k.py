@@ -17,7 +17,7 @@ from pdedsl.solver import compile_for, solve
 from pdedsl.studies.difference import Difference
 
 if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+    from pdedsl.results.figure import Figure
 
 STEPS = 100  # for each stage of a network
 MULTIPLES = (8, 16, 32, 64, 128)  # of the natural k
@@ -38,7 +38,7 @@ class Study:
         return float(-np.polyfit(np.log(self.k), np.log(np.maximum(self.errors, 1e-300)), 1)[0])
 
     def plot(self) -> "Figure":
-        from matplotlib.figure import Figure
+        from pdedsl.results.figure import Figure
 
         figure = Figure((5, 3.6), layout="constrained")
         plot = figure.subplots()
