@@ -12,13 +12,12 @@ from pdedsl.budget import Budget
 from pdedsl.compiler.compile import CompiledProblem, compile_problem
 from pdedsl.compiler.operators import Channel
 from pdedsl.errors import ProblemError
-from pdedsl.field import Field, distance, guide_from, outputs
+from pdedsl.field import Field, distance, outputs
 from pdedsl.grid.engine import Grid, Level
 from pdedsl.language.comparison import why_no_comparison
 from pdedsl.language.geometry import Array
 from pdedsl.language.parameters import Span
 from pdedsl.language.problem import Problem
-from pdedsl.scaling.places import Batch
 
 WORK = 12_000  # about as many milliseconds
 MARGIN = 4  # the grid aims this many times below the tolerance
@@ -59,14 +58,10 @@ class Reference:
 
 @dataclass
 class Findings:
-    """What a referee has found. `obstacle` tells why it has no reference.
-
-    `guide` has the channels of the outputs at other points, if the grid has met the tolerance.
-    """
+    """What a referee has found. `obstacle` tells why it has no reference."""
 
     references: list[Reference] = field(default_factory=list)
     fitted: list[float] | None = None
-    guide: Batch | None = None
     tries: int = 0
     obstacle: str = ""
 
@@ -137,12 +132,6 @@ class Referee:
             columns = grid.points.new_tensor(values).expand(len(grid.points), -1)
             points = torch.cat([grid.points[:, :axis], columns, grid.points[:, axis:]], 1)
             found.references.append(Reference(points, level.values, grid.floors, error))
-            if level.estimate <= self.tol / 2 and not (values or field.fitted):
-                found.guide = guide_from(self.compiled, level.table)
-
-    @property
-    def guide(self) -> Batch | None:
-        return self.findings.guide
 
     def _solve(
         self, field: Field, values: list[float], budget: Budget, work: float

@@ -23,9 +23,9 @@ from pdedsl.progress import watching
 from pdedsl.referee import Findings, Referee, share
 from pdedsl.report import Branch, Method, Report, Watcher
 from pdedsl.request import Request
+from pdedsl.results.files import claim
 from pdedsl.results.run import Run
 from pdedsl.results.solution import Solution
-from pdedsl.results.storage import claim
 
 
 def solve(
@@ -144,5 +144,5 @@ def _train(
     if check := referee.check(field):
         basis = f"The grid engine's solution is {check[0]:.1e} away, and good to {check[1]:.1e}."
     if report.guided:
-        basis += " Training got stuck, and was then guided by that solution."
+        basis += " Training was guided by that solution, which is therefore no independent check."
     return field, report.model_copy(update={"basis": basis})

@@ -74,3 +74,7 @@ def stop_at(step, error):
             raise error
 
     return watch
+
+
+q = sp.Function("q")(t)
+LOGISTIC = Problem(sp.Eq(q.diff(t), q * (1 - q)), time=(t, 0, 40), initial={q: 1e-4})

@@ -16,7 +16,6 @@ from pdedsl import (
     Separable,
     Settings,
     StorageError,
-    Tucker,
     load,
     solve,
 )
@@ -25,7 +24,6 @@ from pdedsl.results import run
 from pdedsl.results.problems import problem_from_json, problem_to_json
 from tests.common import (
     FITTED,
-    ROOT,
     SHIPPED,
     WAVY,
     s,
@@ -57,41 +55,6 @@ def test_load_gives_identical_values(method, tmp_path):
         solution.save(tmp_path)
 
 
-@pytest.mark.parametrize("method", ["pinn", "grid"])
-def test_format_1_opens(method):
-    solution = load(ROOT / "tests" / "fixtures" / f"format-1-{method}")
-    assert solution.converged
-    assert solution.evaluate(u, x=0.9) == pytest.approx(0.08, rel=2e-3)
-
-
-@pytest.mark.parametrize("name", ["format-1-separable", "format-2-tucker"])
-def test_stored_products_open(name):
-    solution = load(ROOT / "tests" / "fixtures" / name)
-    assert solution.evaluate(w, x=-0.5, t=0.5) == pytest.approx(np.e - 2, rel=5e-3)
-
-
-@pytest.mark.parametrize(
-    ("name", "problem", "stopped", "settings"),
-    [
-        ("1-lm", "dead_core", 29, {"network": {"kind": "mlp", "hidden": (6, 6)}}),
-        ("2-tucker", "oxygen_wave", 149, {
-            "network": Tucker(hidden=(8,), ranks=(6, 4)), "optimizer": SOAP(),
-            "sampler": {"points": 400},
-        }),
-        ("1-soap", "oxygen_wave", 149, {
-            "network": Separable(hidden=(8,), rank=4), "optimizer": SOAP(),
-            "sampler": {"points": 400},
-        }),
-    ],
-)  # fmt: skip
-def test_a_checkpoint_of_each_format_resumes(name, problem, stopped, settings, tmp_path):
-    shutil.copytree(ROOT / "tests" / "fixtures" / f"checkpoint-{name}", tmp_path / "run")
-    seen, options = [], {"out": tmp_path / "run", "resume": True, "settings": Settings(**settings)}
-    solution = solve(shipped(problem), 1e-6, steps=stopped + 250, progress=seen.append, **options)
-    assert seen[0].step == stopped + 1
-    assert solution.error_estimate < 0.02
-
-
 def rewrite(path, old, new):
     path.write_text(path.read_text().replace(old, new))
 
@@ -101,8 +64,13 @@ def rewrite(path, old, new):
     [
         (lambda folder: os.truncate(folder / "solution.json", 100), "damaged"),
         (lambda folder: os.truncate(next(folder.glob("weights*")), 100), "truncated"),
-        (lambda folder: rewrite(folder / "solution.json", '"format":2', '"format":3'), "Upgrade"),
+        (lambda folder: rewrite(folder / "solution.json", '"format":3', '"format":4'), "Upgrade"),
         (lambda folder: rewrite(folder / "solution.json", '"Mul"', '"sympify"'), "damaged"),
+        (
+            lambda folder: rewrite(folder / "solution.json", '"amplitudes":[', '"amplitudes":[1'),
+            "checksum",
+        ),
+        (lambda folder: rewrite(folder / "solution.json", '"format":3', '"format":2'), "checksum"),
         (shutil.rmtree, "Cannot read"),
     ],
 )
@@ -217,3 +185,27 @@ def test_a_folder_has_one_writer(tmp_path):
 
     solve(shipped("extinction"), method="grid", out=tmp_path, progress=intrude)
     assert load(tmp_path).problem.time
+
+
+def test_a_reformatted_index_opens(tmp_path):
+    solved("dead_core").save(tmp_path)
+    index = tmp_path / "solution.json"
+    index.write_text(
+        json.dumps(json.loads(index.read_text()), indent=2), "utf-8-sig", newline="\r\n"
+    )
+    assert load(tmp_path).report == solved("dead_core").report
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda data: data[:-200] + bytes(200),
+        lambda data: data.replace(b'stage\\": 0', b'stage\\": 1'),
+    ],
+)
+def test_a_changed_checkpoint_is_refused(damage, tmp_path):
+    solve(shipped("oxygen_wave"), steps=2, out=tmp_path)
+    path = tmp_path / "checkpoint.safetensors"
+    path.write_bytes(damage(path.read_bytes()))
+    with pytest.raises(StorageError, match="checksum"):
+        solve(shipped("oxygen_wave"), steps=4, out=tmp_path, resume=True)

@@ -16,17 +16,16 @@ from pdedsl.pinn.legs import Leg, NotFiniteError
 from pdedsl.pinn.networks import Network
 from pdedsl.pinn.objective import Objective
 from pdedsl.pinn.plan import Plan
-from pdedsl.pinn.settings import MLP, Settings
+from pdedsl.pinn.settings import MLP
 from pdedsl.pinn.spans import next_span, shorter_span
 from pdedsl.pinn.stages import Stage
 from pdedsl.pinn.turns import Turns, steps_in_time
 from pdedsl.pinn.window import Window
 from pdedsl.report import AIM, Progress, Reason, Report, Watcher
-from pdedsl.scaling.places import Batch, Interval
+from pdedsl.scaling.places import Interval
 
 STALL_STAGES = 3
 FIRST_STALL = 6  # stages before which k is still too low to judge
-LOST = 0.05  # an error that shows a wrong solution, and not just a rough one
 SHORTEST_CYCLE = 0.2  # of its planned steps
 REFEREE_EVERY = 10  # steps
 
@@ -37,9 +36,6 @@ class Judge(Protocol):
     def estimate(self, field: Field, own: float) -> float: ...
 
     def bound(self, field: Field) -> float: ...
-
-    @property
-    def guide(self) -> Batch | None: ...
 
 
 @dataclass
@@ -58,7 +54,7 @@ class State:
     estimate: float = inf
     history: list[Progress] = field(default_factory=list)
     pace: float = 0.0
-    guided_from: int | None = None
+    guided: bool = False  # by the grid's solution, before a release that has no guide resumed it
 
 
 class Trainer:
@@ -94,7 +90,7 @@ class Trainer:
         report = Report(
             method="pinn", tol=self.tol, estimate=state.estimate, reason=reason, culprit=culprit,
             steps=self.budget.steps, seconds=self.budget.elapsed, history=tuple(state.history),
-            standard_errors=tuple(errors), guided=any(window.guide for window in state.windows),
+            standard_errors=tuple(errors), guided=state.guided,
         )  # fmt: skip
         return self._field(state.best or None), report
 
@@ -127,9 +123,6 @@ class Trainer:
         if self.budget.spent or self._too_late():
             return "budget"
         estimates = [progress.estimate for progress in state.history]
-        if self._needs_guide(estimates):
-            state.guided_from = state.stage + 1
-        estimates = estimates[state.guided_from :]
         if len(estimates) < len(schedule.k or ()):
             return None
         if not self.plan.second_order and len(estimates) >= self.plan.most_cycles:
@@ -147,17 +140,6 @@ class Trainer:
         room = steps_in_time(plan, state.stage + 1, self.budget, state.pace) / len(state.windows)
         return room < SHORTEST_CYCLE * plan.stage(state.stage + 1).steps
 
-    def _needs_guide(self, estimates: list[float]) -> bool:
-        """Whether default training is stuck, above a tolerance that the grid has met."""
-        free = self.plan.settings == Settings() and self.plan.second_order
-        if not (free and self.judge.guide) or self.state.guided_from or min(estimates) <= self.tol:
-            return False
-        if len(estimates) < 4 - (estimates[-1] > LOST):
-            return False
-        ahead = estimates[-1] * max(0.5, estimates[-1] / estimates[-2])  # after one more stage
-        late = self.budget.elapsed > 0.4 * self.budget.seconds and ahead > self.tol
-        return late or estimates[-1] > 0.9 * min(estimates[:-1])
-
     def _open(self, span: Interval | None) -> None:
         windows = self.state.windows
         windows.append(Window(self.plan, span, windows[-1] if windows else None, self.state.rng))
@@ -165,10 +147,10 @@ class Trainer:
 
     def _train(self, window: Window, stage: Stage) -> None:
         state = self.state
-        guide = self.judge.guide if stage.index == state.guided_from else None
-        turns = Turns(window, stage, self.budget, self.tol, state.estimate, state.pace).all(guide)
+        turns = Turns(window, stage, self.budget, self.tol, state.estimate, state.pace).all()
         while state.turn < len(turns):
             state.leg = leg = state.leg or turns[state.turn]()
+            window.last = leg.objective
             while not (leg.done or self.budget.spent):
                 began = self.budget.elapsed
                 leg.advance(self.budget)
@@ -180,7 +162,7 @@ class Trainer:
                 if self.watcher:
                     self.watcher(progress)
                 self.keep()
-            window.last, state.leg, state.turn = leg.objective, None, state.turn + 1
+            state.leg, state.turn = None, state.turn + 1
         state.turn = 0
         window.measure()
 

@@ -31,15 +31,13 @@ class Turns:
     estimate: float
     pace: float
 
-    def all(self, guide: Batch | None) -> list[Callable[[], Leg]]:
-        """Each leg is made when its turn comes. `guide` joins the loss from this stage on."""
+    def all(self) -> list[Callable[[], Leg]]:
+        """Each leg is made when its turn comes."""
         plan = self.window.plan
-        if guide:
-            return [partial(self._imitating, guide), self._main]
         if self.stage.index:
             return [self._main]
         if plan.earlier:
-            return [partial(self._imitating, plan.earlier), self._released]
+            return [partial(self._imitating, plan.earlier), self._main]
         # Let the solution grow from its initial data. All at once, it may collapse to zero.
         shares = HORIZONS if plan.second_order and self.window.span else ()
         forward = [partial(self._main, fitting=False)] if plan.guesses else []
@@ -48,16 +46,8 @@ class Turns:
     def _growing(self, share: float) -> Leg:
         return self._brief(self.window.objective(self.stage, share, fitting=False), HORIZON_STEPS)
 
-    def _imitating(self, guide: Batch) -> Leg:
-        window = self.window
-        window.follow(guide)
-        window.grow(self.stage)
-        objective = window.imitation if window.guide else window.objective
-        return self._brief(objective(self.stage), IMITATION_STEPS)
-
-    def _released(self) -> Leg:
-        self.window.guide = None
-        return self._main()
+    def _imitating(self, target: Batch) -> Leg:
+        return self._brief(self.window.imitation(self.stage, target), IMITATION_STEPS)
 
     def _brief(self, objective: Objective, steps: int) -> Leg:
         if isinstance(optimizer := self.window.optimizer, Levenberg):

@@ -27,7 +27,7 @@ from pdedsl.scaling.scales import Gauge, Units, rms
 GAUGE_POINTS = 1024
 SMALLEST = 1e-4  # of the first guess: a solution that is zero still needs a scale
 HEAD_START = 4  # stages of k that a run skips when it starts from a solution
-GUIDE_WEIGHT = 30
+TARGET_WEIGHT = 30
 
 
 class Window:
@@ -42,7 +42,6 @@ class Window:
         else:
             self.units = plan.units if span == plan.first_window else plan.guess(span)
         self.floor = SMALLEST * self.units.sizes[: plan.unknowns]
-        self.guide: Batch | None = None
         self.last: Objective | None = None
         shape = plan.stage(0).shape
         scaled = not isinstance(shape, MLP) or shape.scaled
@@ -107,37 +106,28 @@ class Window:
             for index, block in enumerate(self.plan.blocks)
             if fitting or not isinstance(block.region, Observed)
         ]
-        parts += self._guided(stage)
         earlier = self.earlier.network if self.earlier else None
         return Objective(
             self.network, earlier, parts, self.plan.turns(self.span), stage.emphasis, fitting
         )
 
-    def imitation(self, stage: Stage) -> Objective:
-        """The distance from the guide alone."""
-        return Objective(self.network, None, self._guided(stage), self.plan.turns(self.span), 0)
-
-    def follow(self, guide: Batch) -> None:
-        """Take known values of the outputs' channels as a guide, and the sizes from them."""
-        time = guide.coordinates[-1]
+    def imitation(self, stage: Stage, target: Batch) -> Objective:
+        """The distance from known values of the outputs' channels, which set the sizes too."""
+        time, channels = target.coordinates[-1], self.plan.compiled.outputs.channels
         here = (time >= self.span[0]) & (time <= self.span[1]) if self.span else slice(None)
-        own = guide.take(here, guide.weight)
-        if len(own.coordinates[0]) > 1:
-            points, values = (
-                [x.to(self.plan.like) for x in xs] for xs in (own.coordinates, own.given)
-            )
-            self.guide = Batch(points, values, own.weight)
-            pairs = zip(self.plan.compiled.outputs.channels, own.given, strict=True)
-            self._resize({channel.unknown: u for channel, u in pairs if channel.is_value})
-
-    def _guided(self, stage: Stage) -> list[Part]:
-        if self.guide is None:
-            return []
-        channels = self.plan.compiled.outputs.channels
+        own = target.take(here, target.weight)
+        if len(own.coordinates[0]) <= 1:
+            self.grow(stage)
+            return self.objective(stage)
+        pairs = zip(channels, own.given, strict=True)
+        self._resize({channel.unknown: u for channel, u in pairs if channel.is_value})
+        self.grow(stage)
+        points, values = ([x.to(self.plan.like) for x in xs] for xs in (own.coordinates, own.given))
         sampler = Scattered(self.plan.place("interior", self.span), False, 1, self.rng)
-        sampler.pool = self.guide
-        weights = GUIDE_WEIGHT / self.units.of(channels)
-        return [Part(None, channels, sampler, min(stage.points, 4096), weights.tolist())]
+        sampler.pool = Batch(points, values, own.weight)
+        weights = TARGET_WEIGHT / self.units.of(channels)
+        part = Part(None, channels, sampler, min(stage.points, 4096), weights.tolist())
+        return Objective(self.network, None, [part], self.plan.turns(self.span), 0)
 
     def _generator(self) -> torch.Generator:
         return torch.Generator().manual_seed(int(self.rng.integers(2**63)))

@@ -23,7 +23,7 @@ from pdedsl.language.parameters import fixed_values
 from pdedsl.language.problem import Problem
 from pdedsl.language.terms import SetExpr
 from pdedsl.report import Report
-from pdedsl.results import export, fronts, points, storage
+from pdedsl.results import export, files, fronts, points, storage
 from pdedsl.results.selection import Selector, find_term, graph_terms
 
 if TYPE_CHECKING:
@@ -134,7 +134,7 @@ class Solution:
 
     def save(self, path: str | PathLike[str], overwrite: bool = False) -> None:
         """Write a folder that `load` reads without the problem file."""
-        with storage.claim(Path(path), overwrite):
+        with files.claim(Path(path), overwrite):
             storage.write(Path(path), self.problem, self.field, self.report)
 
     def summary(self) -> dict[str, Any]:

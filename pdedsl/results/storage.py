@@ -1,10 +1,6 @@
 """A solution's folder: `solution.json`, and the safetensors file that it names."""
 
 import json
-import os
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from hashlib import sha256
 from pathlib import Path
 from typing import Annotated, Any
@@ -12,7 +8,6 @@ from typing import Annotated, Any
 import numpy as np
 import safetensors.torch
 import torch
-from filelock import FileLock, Timeout
 from pydantic import BaseModel, ConfigDict, Field
 
 from pdedsl import limits
@@ -23,53 +18,27 @@ from pdedsl.grid.table import Table
 from pdedsl.language.problem import Problem
 from pdedsl.pinn.field import Networks
 from pdedsl.pinn.networks import Blueprint, Network
-from pdedsl.pinn.settings import MOST_WINDOWS
 from pdedsl.report import Report
+from pdedsl.results.files import FORMAT, INDEX, checksum, replace, require_intact
+from pdedsl.results.migrations import migrate_index
 from pdedsl.results.problems import problem_from_json, problem_to_json
 
-FORMAT = 2  # format 1 is the same, less the Tucker network
-INDEX = "solution.json"
-CHECKPOINT = "checkpoint.safetensors"
-LOCK = ".lock"
 MOST_INDEX_BYTES = 2**28
 READ_CALLS = 10 * limits.SYMPY_CALLS
 
 
 class _Index(BaseModel):
+    """`sha256` is that of the weights, and `field` is what the engine needs beside them."""
+
     model_config = ConfigDict(extra="forbid", ser_json_inf_nan="strings")
-    format: int
     report: Report
     sha256: Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
-    joints: tuple[float, ...] = ()
-    networks: Annotated[tuple[Blueprint, ...], Field(max_length=MOST_WINDOWS)] = ()
-    nodes: tuple[tuple[float, ...], ...] = ()
+    field: dict[str, Any]
     problem: dict[str, Any]
 
 
 def _weights(folder: Path, digest: str) -> Path:
     return folder / f"weights-{digest[:12]}.safetensors"
-
-
-@contextmanager
-def claim(folder: Path, overwrite: bool) -> Iterator[None]:
-    """Hold a folder for one writer. The system lets go of it if the process is killed."""
-    lock = FileLock(folder / LOCK, blocking=False)
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
-        lock.acquire()
-    except Timeout:
-        raise StorageError(f"Another run is writing to {folder}. Choose another folder.") from None
-    except OSError as error:
-        raise StorageError(f"Cannot write to {folder}: {error.strerror}.") from error
-    try:
-        if any((folder / name).exists() for name in (INDEX, CHECKPOINT)) and not overwrite:
-            raise StorageError(
-                f"{folder} already holds a run. Choose another folder, or resume or overwrite it."
-            )
-        yield
-    finally:
-        lock.release()
 
 
 def write(folder: Path, problem: Problem, field: AnyField, report: Report) -> None:
@@ -79,15 +48,14 @@ def write(folder: Path, problem: Problem, field: AnyField, report: Report) -> No
         for name, weight in field.state_dict().items()
     }
     data = safetensors.torch.save(tensors)
+    digest = sha256(data).hexdigest()
     index = _Index(
-        format=FORMAT,
-        report=report,
-        sha256=sha256(data).hexdigest(),
-        problem=problem_to_json(problem),
-        **_shape(field),
+        report=report, sha256=digest, field=_shape(field), problem=problem_to_json(problem)
     )
-    replace(weights := _weights(folder, index.sha256), data)
-    replace(folder / INDEX, index.model_dump_json().encode())
+    entries = {"format": FORMAT, **json.loads(index.model_dump_json())}
+    entries["checksum"] = checksum(entries)
+    replace(weights := _weights(folder, digest), data)
+    replace(folder / INDEX, json.dumps(entries, separators=(",", ":")).encode())
     for stale in set(folder.glob(f"weights-{'[0-9a-f]' * 12}.safetensors")) - {weights}:
         stale.unlink()
 
@@ -100,30 +68,18 @@ def _shape(field: AnyField) -> dict[str, Any]:
 
 
 def _field(index: _Index, tensors: dict[str, torch.Tensor], problem: Problem) -> AnyField:
-    if not index.networks:
+    if "nodes" in index.field:
         lines = [
-            Line(np.array(x), axis in problem.form.periodic) for axis, x in enumerate(index.nodes)
+            Line(np.array(x), axis in problem.form.periodic)
+            for axis, x in enumerate(index.field["nodes"])
         ]
         return Table(lines, tensors["times"], tensors["values"])
     empty = torch.device("meta")  # the file's own tensors take their place
-    field = Networks([Network.of(blueprint, empty) for blueprint in index.networks], index.joints)
+    field = Networks(
+        [Network.of(Blueprint(**b), empty) for b in index.field["networks"]], index.field["joints"]
+    )
     field.load_state_dict(tensors, assign=True)
     return field
-
-
-def replace(path: Path, data: bytes) -> None:
-    """Write a file whole, or leave it as it was."""
-    draft = path.with_name(f".{path.name}.draft")
-    try:
-        with draft.open("wb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    except OSError as error:
-        raise StorageError(f"Cannot write {path}: {error.strerror}.") from error
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def read(folder: Path) -> tuple[Problem, AnyField, Report]:
@@ -131,12 +87,9 @@ def read(folder: Path) -> tuple[Problem, AnyField, Report]:
     try:
         limits.require_at_most((folder / INDEX).stat().st_size, MOST_INDEX_BYTES, "bytes")
         raw = json.loads((folder / INDEX).read_bytes())
-        if raw["format"] > FORMAT:
-            raise StorageError(
-                f"{folder} is in format {raw['format']}, and this pdedsl reads up to format "
-                f"{FORMAT}. Upgrade pdedsl."
-            )
-        index = _Index.model_validate(raw)
+        require_intact(raw, folder / INDEX)
+        entries = raw if raw["format"] == FORMAT else migrate_index(raw)
+        index = _Index(**{name: entries[name] for name in _Index.model_fields})
         data = _weights(folder, index.sha256).read_bytes()
         if sha256(data).hexdigest() != index.sha256:
             raise ValueError("the weights are truncated or changed")

@@ -1,0 +1,73 @@
+"""What each released format stored still opens and resumes. The fixtures are never renewed."""
+
+import shutil
+
+import numpy as np
+import pytest
+
+from pdedsl import MLP, SOAP, Separable, Settings, Tucker, div, grad, load, solve
+from tests.common import LOGISTIC, ROOT, evolving, shipped, u, w, x
+
+FIXTURES = ROOT / "tests" / "fixtures"
+
+
+@pytest.mark.parametrize("method", ["pinn", "grid"])
+def test_format_1_opens(method):
+    solution = load(FIXTURES / f"format-1-{method}")
+    assert solution.converged
+    assert solution.evaluate(u, x=0.9) == pytest.approx(0.08, rel=2e-3)
+
+
+@pytest.mark.parametrize("name", ["format-1-separable", "format-2-tucker"])
+def test_stored_products_open(name):
+    solution = load(FIXTURES / name)
+    assert solution.evaluate(w, x=-0.5, t=0.5) == pytest.approx(np.e - 2, rel=5e-3)
+
+
+@pytest.mark.parametrize(
+    ("name", "problem", "stopped", "settings"),
+    [
+        ("1-lm", "dead_core", 29, {"network": {"kind": "mlp", "hidden": (6, 6)}}),
+        ("2-tucker", "oxygen_wave", 149, {
+            "network": Tucker(hidden=(8,), ranks=(6, 4)), "optimizer": SOAP(),
+            "sampler": {"points": 400},
+        }),
+        ("1-soap", "oxygen_wave", 149, {
+            "network": Separable(hidden=(8,), rank=4), "optimizer": SOAP(),
+            "sampler": {"points": 400},
+        }),
+    ],
+)  # fmt: skip
+def test_a_checkpoint_of_each_format_resumes(name, problem, stopped, settings, tmp_path):
+    shutil.copytree(FIXTURES / f"checkpoint-{name}", tmp_path / "run")
+    seen, options = [], {"out": tmp_path / "run", "resume": True, "settings": Settings(**settings)}
+    solution = solve(shipped(problem), 1e-6, steps=stopped + 250, progress=seen.append, **options)
+    assert seen[0].step == stopped + 1
+    assert solution.error_estimate < 0.02
+
+
+def test_an_old_checkpoint_ends_where_its_own_release_did(tmp_path):
+    """It was killed at step 70, in the second of two time slabs."""
+    shutil.copytree(FIXTURES / "checkpoint-2-slabs", tmp_path / "run")
+    problem = evolving(div((1 + w**2) * grad(w, x), x) / 10, start=1 - x**2)
+    settings = Settings(
+        network=MLP(hidden=(5, 5)), windows=2, schedule={"steps": 8}, sampler={"points": 60}
+    )
+    solution = solve(problem, 1e-2, out=tmp_path / "run", resume=True, settings=settings)
+    assert solution.report.steps == 86
+    assert solution.evaluate(w, x=0.3, t=0.8) == pytest.approx(0.7158058340901292, rel=1e-6)
+
+
+def test_a_guided_solution_still_says_so():
+    solution = load(FIXTURES / "format-2-guided")
+    assert solution.report.guided
+    assert "guided" in str(solution)
+
+
+@pytest.mark.parametrize(("name", "stopped"), [("imitating", 285), ("guided", 338)])
+def test_a_guided_run_goes_on_without_its_guide_and_says_that_it_had_one(name, stopped, tmp_path):
+    shutil.copytree(FIXTURES / f"checkpoint-2-{name}", tmp_path / "run")
+    solution = solve(LOGISTIC, steps=stopped + 5, method="pinn", out=tmp_path / "run", resume=True)
+    assert solution.report.steps > stopped
+    assert solution.report.guided
+    assert "guided" in str(solution)
