@@ -78,25 +78,29 @@ class Setup:
 
     def __init__(self, name, recipe, seed):
         self.case, self.recipe, self.residual, self.k = case(name), recipe, RESIDUALS[name], 1.0
-        form, rng = self.case.problem.form, np.random.default_rng(seed)
-        self.ranges, self.size = np.array(form.ranges), float(np.abs(self.case.values).max())
+        system, rng = self.case.problem.system, np.random.default_rng(seed)
+        self.ranges, self.size = np.array(system.ranges), float(np.abs(self.case.values).max())
 
         def timed(space, start=False):
-            times = rng.uniform(form.span[0], form.span[not start], len(space)) if form.span else []
-            return np.column_stack([space, *[times] * bool(form.span)])
+            times = (
+                rng.uniform(system.span[0], system.span[not start], len(space))
+                if system.span
+                else []
+            )
+            return np.column_stack([space, *[times] * bool(system.span)])
 
         draws = qmc.Halton(len(self.ranges), seed=seed).random(recipe.pool or recipe.points)
         self.inside = qmc.scale(draws, *self.ranges.T)
         if name == "paper":  # most points lie where the rings are
             self.inside[rng.random(len(draws)) < 0.8, :2] *= 0.62
-        elif not isinstance(form.window.domain, Box):
-            self.inside = timed(form.window.inside(len(draws), rng))
-        faces = [] if name == "paper" else list(form.window.exposed)
+        elif not isinstance(system.window.domain, Box):
+            self.inside = timed(system.window.inside(len(draws), rng))
+        faces = [] if name == "paper" else list(system.window.exposed)
         edges = [
-            timed(form.window.on(face, max(recipe.points // 8 // len(faces), 2), rng)[0])
+            timed(system.window.on(face, max(recipe.points // 8 // len(faces), 2), rng)[0])
             for face in faces
         ]
-        edges += [timed(form.window.inside(recipe.points // 8, rng), True)] if form.span else []
+        edges += [timed(system.window.inside(recipe.points // 8, rng), True)] if system.span else []
         self.edge = np.vstack(edges)
         self.data = self.case.truth(*self.edge.T)[:, None]
         torch.manual_seed(seed)

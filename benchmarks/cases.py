@@ -33,9 +33,9 @@ class Case:
 
     @cached_property
     def points(self):
-        form, rng = self.problem.form, np.random.default_rng(1)
-        space = form.window.inside(POINTS, rng).T if form.window else []
-        return [*space, *([rng.uniform(*form.span, POINTS)] if form.span else [])]
+        system, rng = self.problem.system, np.random.default_rng(1)
+        space = system.window.inside(POINTS, rng).T if system.window else []
+        return [*space, *([rng.uniform(*system.span, POINTS)] if system.span else [])]
 
     @cached_property
     def values(self):

@@ -13,10 +13,11 @@ from benchmarks.cases import case
 from benchmarks.waits import seconds
 from pdedsl import MLP, Adam, Box, On, Problem, Sampler, Settings, compile_problem, laplacian
 from pdedsl.compiler.operators import Channel, partial
-from pdedsl.pinn.levenberg import gram
-from pdedsl.pinn.matrices import product
-from pdedsl.pinn.plan import Plan
-from pdedsl.pinn.window import Window
+from pdedsl.engines.pinn.levenberg import gram
+from pdedsl.engines.pinn.matrices import product
+from pdedsl.engines.pinn.plan import Plan
+from pdedsl.engines.pinn.slab import TimeSlab
+from pdedsl.engines.pinn.terms import residual_loss
 
 
 def poisson(dimension):
@@ -29,12 +30,12 @@ def poisson(dimension):
 def interior(problem, settings):
     """The equations' part of the first loss, one batch for it, and that batch as rows."""
     plan = Plan(compile_problem(problem), settings, torch.device("cpu"))
-    window = Window(plan, plan.first_window, None, np.random.default_rng(0))
-    whole = window.objective(plan.stage(0))
-    part = whole.parts[0]
-    batch = part.sampler.draw(part.points)
+    slab = TimeSlab(plan, plan.first_span, None, np.random.default_rng(0))
+    whole = residual_loss(slab, plan.stages[0])
+    term = whole.terms[0]
+    batch = term.sampler.draw(term.points)
     points = torch.stack([x.flatten() for x in torch.broadcast_tensors(*batch.coordinates)], 1)
-    return replace(whole, parts=[part]), batch, points
+    return replace(whole, terms=[term]), batch, points
 
 
 def dense(weights, z):
@@ -46,8 +47,8 @@ def dense(weights, z):
 
 def descent(problem, settings):
     """The gradient of the loss, both ways."""
-    objective, batch, points = interior(problem, settings)
-    network, part = objective.network, objective.parts[0]
+    loss, batch, points = interior(problem, settings)
+    network, term = loss.network, loss.terms[0]
     weights, value = list(network.parameters()), [Channel(0, partial((0,) * points.shape[1]))]
 
     def model(z):
@@ -57,15 +58,15 @@ def descent(problem, settings):
         return lambda: torch.autograd.grad(residual().square().sum(), weights, allow_unused=True)
 
     return (
-        gradient(lambda: objective.residual(objective.on([batch]))),
-        gradient(lambda: part.block(model, points)),
+        gradient(lambda: loss.residual(loss.on([batch]))),
+        gradient(lambda: term.block(model, points)),
     )
 
 
 def gauss_newton(problem, settings):
     """The Jacobian of the residuals, both ways, and then its Gram matrix and Cholesky factor."""
-    objective, batch, points = interior(problem, settings)
-    weights = [weight.detach() for weight in objective.network.parameters()]
+    loss, batch, points = interior(problem, settings)
+    weights = [weight.detach() for weight in loss.network.parameters()]
 
     def residual(weights, point):
         return hessian(lambda z: dense(weights, z)[0])(point).trace()
@@ -79,7 +80,7 @@ def gauss_newton(problem, settings):
         blocks = vmap(grad(residual), (None, 0))(weights, points)
         return factor(torch.cat([block.flatten(1) for block in blocks], 1))
 
-    return lambda: factor(objective.linearize(objective.on([batch]))[1]), nested
+    return lambda: factor(loss.linearize(loss.on([batch]))[1]), nested
 
 
 def peak(dtype):
@@ -101,7 +102,10 @@ def main():
     for name, kind, problem, settings in rows:
         jets, nested = kind(problem, settings)
         # The counter knows only torch's own products.
-        with FlopCounterMode(display=False) as counter, patch("pdedsl.pinn.matrices.WIDE", False):
+        with (
+            FlopCounterMode(display=False) as counter,
+            patch("pdedsl.engines.pinn.matrices.WIDE", False),
+        ):
             jets()
         turns = [
             (seconds(jets, 10), seconds(nested, 10 if settings.network else 1)) for _ in range(9)

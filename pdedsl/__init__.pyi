@@ -1,13 +1,6 @@
 from . import graphs, presets, testing
 from .compiler.compile import compile_problem
-from .errors import InfiniteEnvelopeError, LimitError, ProblemError, StorageError, UnsupportedError
-from .language.domains import Ball, Box, On, Periodic, Space
-from .language.graph import Graph, subdifferential
-from .language.operators import div, dn, grad, laplacian
-from .language.parameters import Data, Fit, Span
-from .language.problem import Problem
-from .language.terms import Inclusion
-from .pinn.settings import (
+from .engines.settings import (
     MLP,
     SOAP,
     Adam,
@@ -18,9 +11,16 @@ from .pinn.settings import (
     Settings,
     Tucker,
 )
+from .errors import InfiniteEnvelopeError, LimitError, ProblemError, StorageError, UnsupportedError
+from .language.domains import Ball, Box, On, Periodic, Space
+from .language.graph import Graph, subdifferential
+from .language.operators import div, dn, grad, laplacian
+from .language.parameters import Data, Fit, Span
+from .language.terms import Inclusion
+from .problem import Problem
 from .problem_file import read_problem
 from .regularization.envelope import pasch_hausdorff
-from .results.solution import Solution, load
+from .solution import Solution, load
 from .solver import solve
 from .studies.branches import bracket
 from .studies.difference import verify

@@ -1,6 +1,6 @@
 """Ready settings."""
 
-from pdedsl.pinn.settings import MLP, Adam, Sampler, Schedule, Settings
+from pdedsl.engines.settings import MLP, Adam, Sampler, Schedule, Settings
 
 
 def paper(k: float, fresh: bool = False, steps: int = 20_000) -> Settings:

@@ -10,7 +10,7 @@ from importlib import resources
 from pathlib import Path
 
 from pdedsl.errors import ProblemError
-from pdedsl.language.problem import Problem
+from pdedsl.problem import Problem
 
 
 def locate(path: Path) -> Path:

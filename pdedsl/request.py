@@ -4,10 +4,10 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from pdedsl.engines.settings import Settings
 from pdedsl.errors import ProblemError
-from pdedsl.language.problem import Problem, StoredProblem
-from pdedsl.pinn.settings import Settings
-from pdedsl.report import Branch, Method
+from pdedsl.problem import Problem
+from pdedsl.runtime.report import Branch, Method
 
 TOLERANCE = 1e-3
 
@@ -26,8 +26,7 @@ class Request(BaseModel):
     def of(cls, problem: Problem, **given: Any) -> "Request":
         if not isinstance(problem, Problem):
             raise ProblemError(f"{problem!r} is not a Problem.", "Wrap it: Problem(equation, ...).")
-        if isinstance(problem, StoredProblem):
-            Problem._check_meaning(problem)
+        problem.check_meaning()  # a stored problem has not been checked
         stated = {name: value for name, value in given.items() if value is not None}
         try:
             return cls(**{"tol": problem.tol or TOLERANCE, **stated})

@@ -1,31 +1,30 @@
 """`solve`: compile, run an engine, and wrap the result."""
 
-from contextlib import nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
-import numpy as np
 import torch
 
-from pdedsl import ranks
-from pdedsl.budget import Budget
+from pdedsl.analysis.fields import Field
 from pdedsl.compiler.compile import CompiledProblem, compile_problem
-from pdedsl.devices import choose_device, full_precision
+from pdedsl.engines.choice import choose_engine
+from pdedsl.engines.interface import ClassicalEngine, Engine, Result, Task
+from pdedsl.engines.settings import Settings
 from pdedsl.errors import ProblemError
-from pdedsl.field import Field, distance, outputs
-from pdedsl.grid.engine import Grid
-from pdedsl.grid.refine import refine
-from pdedsl.language.problem import Problem
-from pdedsl.pinn.plan import Plan
-from pdedsl.pinn.settings import Settings
-from pdedsl.pinn.trainer import State, Trainer
-from pdedsl.progress import watching
-from pdedsl.referee import Findings, Referee, share
-from pdedsl.report import Branch, Method, Report, Watcher
+from pdedsl.estimators.reference import ReferenceEstimator, share
+from pdedsl.io.files import claim
+from pdedsl.problem import Problem
 from pdedsl.request import Request
-from pdedsl.results.files import claim
-from pdedsl.results.run import Run
-from pdedsl.results.solution import Solution
+from pdedsl.run_folder import RunFolder
+from pdedsl.runtime import ranks
+from pdedsl.runtime.budget import Budget
+from pdedsl.runtime.devices import choose_device, full_precision
+from pdedsl.runtime.progress import watching
+from pdedsl.runtime.report import Branch, Method, Watcher
+from pdedsl.solution import Solution
 
 
 def solve(
@@ -66,7 +65,9 @@ def solve(
     budget = Budget(asked.seconds, asked.steps)
     quiet = nullcontext(progress if callable(progress) else None)
     shown = watching() if progress is True and not ranks.rank() else quiet
-    chosen_device = choose_device(device if asked.method == "pinn" else "cpu")
+    engine = choose_engine(problem.system, asked.method)
+    classical = isinstance(engine, ClassicalEngine)
+    chosen_device = choose_device("cpu" if classical else device)
     with (
         torch.inference_mode(False),
         torch.enable_grad(),
@@ -74,46 +75,31 @@ def solve(
         shown as watcher,
     ):
         compiled = compile_for(problem, asked.branch)
-        earlier = None if start is None else _field_of(start, compiled)
-        engine: Grid | Plan
-        if asked.method == "grid":
-            engine = Grid(compiled, budget, k=_plain_k(asked.settings))
-        else:
-            engine = Plan(compiled, asked.settings, chosen_device, earlier)
-        folder = None if out is None else Path(out)
-        with claim(folder, overwrite or resume) if folder and not ranks.rank() else nullcontext():
-            run = Run(folder, problem, asked, resume)
-            if finished := run.finished():
+        task = Task(
+            compiled, asked.tol, budget, asked.settings, asked.seed, chosen_device,
+            start=None if start is None else _field_of(start, compiled), watcher=watcher,
+        )  # fmt: skip
+        with _run_folder(out, problem, asked, resume, overwrite) as run:
+            if finished := run and run.finished():
                 return finished
-            if isinstance(engine, Grid):
-                field, report = _on_grid(engine, asked.tol, earlier, watcher)
-            else:
-                field, report = _train(problem, engine, budget, run, watcher)
-            chosen = (
-                asked.branch if compiled.one_sided and not (start and not problem.time) else None
-            )
-            return run.finish(
-                Solution(problem, field, report.model_copy(update={"branch": chosen}))
-            )
+            result = engine.solve(task) if classical else _train(problem, engine, task, run)
+            if compiled.one_sided and (problem.time or not start):
+                result = result.reporting(branch=asked.branch)
+            solution = Solution(problem, result.field, result.report)
+            return run.finish(solution) if run else solution
 
 
-def _plain_k(settings: Settings) -> float | None:
-    """Of all settings, the grid heeds only the last k of a plain residual."""
-    schedule = settings.schedule
-    return schedule.k[-1] if schedule.k and schedule.residual == "plain" else None
-
-
-def _on_grid(
-    grid: Grid, tol: float, start: Field | None, watcher: Watcher | None
-) -> tuple[Field, Report]:
-    table, report = refine(grid, tol, start, watcher)
-    if not grid.k:
-        return table, report
-    # The estimate is always against the inclusion itself, so the bias of k counts.
-    true, known = refine(Grid(grid.compiled, grid.newton.budget), tol, start)
-    biased, unbiased = (outputs(grid.compiled, field, grid.points) for field in (table, true))
-    estimate = distance(biased, unbiased, grid.floors) + known.estimate
-    return table, report.model_copy(update={"estimate": estimate, "reason": "schedule"})
+@contextmanager
+def _run_folder(
+    out: str | PathLike[str] | None, problem: Problem, asked: Request, resume: bool, overwrite: bool
+) -> Iterator[RunFolder | None]:
+    if out is None:
+        if resume:
+            raise ProblemError("There is no run to resume.", "Name its folder with out.")
+        yield None
+        return
+    with nullcontext() if ranks.rank() else claim(Path(out), overwrite or resume):
+        yield RunFolder(Path(out), problem, asked, resume)
 
 
 def compile_for(problem: Problem, branch: Branch) -> CompiledProblem:
@@ -131,18 +117,14 @@ def _field_of(start: Solution, compiled: CompiledProblem) -> Field:
     return start.field
 
 
-def _train(
-    problem: Problem, plan: Plan, budget: Budget, run: Run, watcher: Watcher | None
-) -> tuple[Field, Report]:
-    state, findings = run.begin(
-        plan, budget, State(np.random.default_rng(run.asked.seed)), Findings()
-    )
-    referee = Referee(problem, plan.compiled, run.asked.tol, budget, findings, not plan.earlier)
-    budget.reserve = 0.3 + (share(min(budget.seconds, 100)) if not state.stage else 0)
-    field, report = Trainer(plan, state, budget, run.asked.tol, referee, watcher, run.keep).train()
-    basis = f"The estimate rests on the residual alone. {findings.obstacle}".strip()
-    if check := referee.check(field):
-        basis = f"The grid engine's solution is {check[0]:.1e} away, and good to {check[1]:.1e}."
-    if report.guided:
+def _train(problem: Problem, engine: Engine, task: Task, run: RunFolder | None) -> Result:
+    """With a classical engine as the check."""
+    estimator, budget = ReferenceEstimator(problem, task), task.budget
+    if run:
+        run.begin(budget, estimator)
+    budget.reserve = 0.3 + (0 if estimator.tries else share(min(budget.seconds, 100)))
+    result = engine.solve(replace(task, check=estimator, checkpoints=run))
+    basis = estimator.basis(result.field)
+    if result.report.guided:
         basis += " Training was guided by that solution, which is therefore no independent check."
-    return field, report.model_copy(update={"basis": basis})
+    return result.reporting(basis=basis)

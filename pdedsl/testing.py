@@ -11,17 +11,18 @@ import sympy as sp
 import torch
 from torch import Tensor
 
+from pdedsl.analysis.scale_analysis import ScaleAnalysis
+from pdedsl.analysis.scales import Scales
 from pdedsl.compiler.compile import compile_problem
 from pdedsl.compiler.emit import Program
+from pdedsl.compiler.explain import joined, sections
 from pdedsl.compiler.operators import Channel, partial
-from pdedsl.devices import on_host
+from pdedsl.compiler.regularization import Regularization
 from pdedsl.errors import ProblemError, UnsupportedError
-from pdedsl.explain import joined, sections
+from pdedsl.ir.variables import Variables
 from pdedsl.language.expressions import as_expr, smooth_derivative
-from pdedsl.language.form import Variables
-from pdedsl.language.problem import Problem
-from pdedsl.scaling.scales import Units
-from pdedsl.scaling.survey import Survey
+from pdedsl.problem import Problem
+from pdedsl.runtime.devices import on_host
 
 RENEW = "PDEDSL_RENEW"
 STEEP = 1e9  # in natural units: the k at which a ramp or an envelope stands for its graph
@@ -54,7 +55,7 @@ def assert_solves(problem: Problem, claim: Mapping[sp.Expr, Any], tol: float = 1
     Residuals are taken at a few thousand points, in the natural size of each equation. A jump in
     a derivative that the equations differentiate again fails too, and so does broken periodicity.
     """
-    v, survey = problem.form.variables, Survey(compile_problem(problem))
+    v, analysis = problem.system.variables, ScaleAnalysis(compile_problem(problem))
     given = {
         v.widened(u): v.translate(as_expr(value, f"The claim for {u}"))
         for u, value in claim.items()
@@ -68,22 +69,25 @@ def assert_solves(problem: Problem, claim: Mapping[sp.Expr, Any], tol: float = 1
             f"The claim is for {list(claim)}.",
             f"Give each of {problem.unknowns} as an expression of the coordinates.",
         )
-    exact, units = _Claim(v, [given[u] for u in v.unknowns]), survey.guess(problem.form.span)
-    for block, batch in zip(survey.blocks, survey.batches(problem.form.span), strict=True):
-        gauge = survey.gauge(block, units)
+    exact, scales = _Claim(v, [given[u] for u in v.unknowns]), analysis.guess(problem.system.span)
+    for block, batch in zip(analysis.blocks, analysis.batches(problem.system.span), strict=True):
+        row_scaling = analysis.row_scaling(block, scales)
         inputs = [*batch.coordinates, *batch.given, *exact(batch.coordinates, block.channels)]
         k = [
-            slope * (1 if use.exact else STEEP)
-            for slope, use in zip(gauge.slopes(units), block.uses, strict=True)
+            natural * (1 if use.exact else STEEP)
+            for natural, use in zip(row_scaling.natural_k(scales), block.uses, strict=True)
         ]
         # On a falling jump any value between its two sides will do.
         sides = [
-            block.program(*inputs, *inputs[0].new_tensor([*k, *[c] * len(k)])) for c in (-1, 3)
+            block.program(*inputs, *Regularization(k, [c] * len(k)).map(on_host).inputs)
+            for c in (-1, 3)
         ]
-        for label, size, a, b in zip(block.labels, gauge.row_sizes(units), *sides, strict=True):
+        for label, size, a, b in zip(
+            block.labels, row_scaling.row_sizes(scales), *sides, strict=True
+        ):
             misses = torch.maximum(torch.minimum(a, b), -torch.maximum(a, b)) / size
             _require(misses, tol, f"The claim misses {label}", batch.coordinates, v)
-    _check_joins(exact, survey, units, tol)
+    _check_joins(exact, analysis, scales, tol)
 
 
 class _Claim:
@@ -102,12 +106,14 @@ class _Claim:
         return [row.expand_as(coordinates[0]) for row in Program(x, rows)(*coordinates)]
 
 
-def _check_joins(exact: _Claim, survey: Survey, units: Units, tol: float) -> None:
+def _check_joins(exact: _Claim, analysis: ScaleAnalysis, scales: Scales, tol: float) -> None:
     """Points never fall on a kink, so close in on the largest change along some lines."""
-    form, v = survey.form, exact.v
-    jets = [v.jets[j] for j in v.jets_in(*(e for s in form.equations for e in s.expr.expressions))]
-    starts = torch.stack(survey.batch(survey.blocks[0], form.span).coordinates, 1)[:LINES]
-    for axis, (lo, hi) in enumerate(survey.ranges(form.span)):
+    system, v = analysis.system, exact.v
+    jets = [
+        v.jets[j] for j in v.jets_in(*(e for s in system.equations for e in s.expr.expressions))
+    ]
+    starts = torch.stack(analysis.batch(analysis.blocks[0], system.span).coordinates, 1)[:LINES]
+    for axis, (lo, hi) in enumerate(analysis.ranges(system.span)):
         needed = {(j.unknown, n) for j in jets for n in range(j.orders[axis])}
         for unknown, order in sorted(needed):
             channel = [
@@ -122,15 +128,15 @@ def _check_joins(exact: _Claim, survey: Survey, units: Units, tol: float) -> Non
                 columns = [
                     x if i == axis else c[:, None].expand_as(x) for i, c in enumerate(starts.T)
                 ]
-                inside = form.contains(torch.stack(columns, -1).flatten(0, 1).numpy()).reshape(
+                inside = system.contains(torch.stack(columns, -1).flatten(0, 1).numpy()).reshape(
                     x.shape
                 )
                 return exact(columns, channel)[0].where(
                     torch.from_numpy(inside), torch.nan
                 ), columns
 
-            size, ends = units.of(channel)[0], starts.new_tensor([lo, hi]).expand(len(starts), 2)
-            if axis in form.periodic:
+            size, ends = scales.of(channel)[0], starts.new_tensor([lo, hi]).expand(len(starts), 2)
+            if axis in system.periodic:
                 values, columns = along(ends)
                 _require(
                     values.diff().abs().nan_to_num() / size,

@@ -5,7 +5,7 @@ import sympy as sp
 from benchmarks import references
 from benchmarks.cases import case
 from pdedsl import Inclusion, Problem, bracket, solve, solve_all, verify
-from pdedsl.language.comparison import why_no_comparison
+from pdedsl.analysis.comparison import why_no_comparison
 from tests.common import H, relative, shipped, solved, steady, t, u, w
 
 p, q = sp.Function("p")(t), sp.Function("q")(t)
@@ -41,7 +41,7 @@ def test_an_activator_and_an_inhibitor_have_no_bracket():
 def test_comparison_needs_cooperation(feedback, holds):
     system = Inclusion(p.diff(t), q - p), Inclusion(q.diff(t), feedback)
     assert (
-        why_no_comparison(Problem(*system, time=(t, 0, 1), initial={p: 0, q: 0}).form) is None
+        why_no_comparison(Problem(*system, time=(t, 0, 1), initial={p: 0, q: 0}).system) is None
     ) == holds
 
 
@@ -61,7 +61,7 @@ def test_all_steady_states_of_budyko():
 def test_both_states_of_bratu():
     problem = steady(-sp.exp(u) / 4, value=0)
     states = solve_all(problem)
-    assert why_no_comparison(problem.form)
+    assert why_no_comparison(problem.system)
     assert [state.stable for state in states] == [False, True]
     assert [state.evaluate(u, x=0) for state in states] == pytest.approx(
         [4.0915, 0.14054], rel=1e-3

@@ -11,10 +11,10 @@ from pdedsl.compiler.autograd import autograd_jets
 from pdedsl.compiler.emit import Program
 from pdedsl.compiler.functions import RISKY, SMOOTH
 from pdedsl.compiler.operators import Channel, partial
+from pdedsl.engines.pinn import products
+from pdedsl.engines.pinn.features import Axis, Features, Sphere
+from pdedsl.engines.pinn.networks import Blueprint, Network, rebuild
 from pdedsl.language.functions import FUNCTIONS
-from pdedsl.pinn import products
-from pdedsl.pinn.features import Axis, Features, Sphere
-from pdedsl.pinn.networks import Blueprint, Network, rebuild
 from tests.common import H, N, Sgn, s, shipped, steady, t, u, x, y
 
 UNARY = [f for f in (*SMOOTH, *RISKY) if issubclass(f, sp.Function) and 1 in f.nargs]
@@ -47,7 +47,7 @@ def test_any_module_gets_finite_gradients_in_its_dtype(name, dtype, shifted):
     ).to(dtype)
     points = torch.cartesian_prod(*[torch.tensor([-2, 0.3, 3**0.5, 1], dtype=dtype)] * inputs)
     blocks = compiled.shifted if shifted else compiled.plain
-    rows = [block(model, points, 10.0) for block in blocks if isinstance(block.region, str)]
+    rows = [block(model, points, 10.0) for block in blocks if not block.region.faces]
     torch.cat(rows).square().mean().backward()
     assert {row.dtype for row in rows} == {dtype}
     assert all(weight.grad.isfinite().all() for weight in model.parameters())

@@ -21,13 +21,15 @@ from pdedsl import (
     compile_problem,
     load,
     presets,
-    ranks,
     solve,
 )
-from pdedsl.devices import capacity, choose_device, full_precision
-from pdedsl.pinn.matrices import product
-from pdedsl.pinn.plan import Plan
-from pdedsl.pinn.window import Window
+from pdedsl.engines.pinn.matrices import product
+from pdedsl.engines.pinn.optimizer import StepControl
+from pdedsl.engines.pinn.plan import Plan
+from pdedsl.engines.pinn.slab import TimeSlab
+from pdedsl.engines.pinn.terms import residual_loss
+from pdedsl.runtime import ranks
+from pdedsl.runtime.devices import capacity, choose_device, full_precision
 from tests.common import ROOT, shipped
 
 SMALL = {"sampler": Sampler(points=900), "dtype": "float64"}
@@ -45,32 +47,32 @@ def values(solution):
 
 
 def ready(name, device):
-    """A window, and its loss with surveyed samplers."""
+    """A time slab, and its loss with adapted samplers."""
     plan = Plan(compile_problem(shipped("oxygen_wave")), SETTINGS[name], torch.device(device))
-    window = Window(plan, plan.form.span, None, np.random.default_rng(0))
-    window.last = window.objective(plan.stage(0))
-    window.last.survey()
-    return window
+    slab = TimeSlab(plan, plan.system.span, None, np.random.default_rng(0))
+    slab.loss = residual_loss(slab, plan.stages[0])
+    slab.loss.adapt()
+    return slab
 
 
 @needs_gpu
 @pytest.mark.parametrize("name", SETTINGS)
 def test_cuda_has_the_loss_and_gradient_of_the_cpu(name):
     results = []
-    for window in (ready(name, "cpu"), ready(name, "cuda")):
-        loss = window.last.residual(window.last.draw()).square().sum()
-        results.append([loss, *torch.autograd.grad(loss, list(window.network.parameters()))])
+    for slab in (ready(name, "cpu"), ready(name, "cuda")):
+        loss = slab.loss.residual(slab.loss.draw()).square().sum()
+        results.append([loss, *torch.autograd.grad(loss, list(slab.network.parameters()))])
     torch.testing.assert_close(*results, check_device=False)
 
 
 @needs_gpu
 @pytest.mark.parametrize("name", SETTINGS)
 def test_a_cuda_step_never_waits_for_the_device(name):
-    window = ready(name, "cuda")
-    window.optimizer.step(window.last, 0.5)  # SOAP's first eigenbases do wait
+    slab = ready(name, "cuda")
+    slab.optimizer.step(slab.loss, StepControl(progress=0.5))  # SOAP's first eigenbases do wait
     torch.cuda.set_sync_debug_mode("error")
     try:
-        losses = [window.optimizer.step(window.last, 0.5) for _ in range(25)]
+        losses = [slab.optimizer.step(slab.loss, StepControl(progress=0.5)) for _ in range(25)]
     finally:
         torch.cuda.set_sync_debug_mode("default")
     assert losses[-1] < losses[0]
@@ -164,11 +166,10 @@ def test_precision_switches_that_were_not_set_stay_so():
 
 
 def test_the_steps_and_sizes_of_a_gpu_converge(monkeypatch):
-    monkeypatch.setattr("pdedsl.pinn.levenberg.reads_freely", lambda _: False)
-    monkeypatch.setattr("pdedsl.pinn.plan.capacity", lambda _: 8)
-    solution = solve(shipped("oxygen_wave"), device="cpu")
+    monkeypatch.setattr("pdedsl.engines.pinn.levenberg.reads_freely", lambda _: False)
+    monkeypatch.setattr("pdedsl.engines.pinn.plan.capacity", lambda _: 8)
+    solution = solve(shipped("oxygen_wave"), method="pinn", device="cpu")
     assert case("oxygen_wave").error(solution) < 1e-3
-    assert not solution.report.guided
 
 
 @pytest.mark.parametrize(

@@ -1,3 +1,5 @@
+from itertools import islice
+
 import numpy as np
 import pytest
 import sympy as sp
@@ -18,9 +20,11 @@ from pdedsl import (
     laplacian,
     solve,
 )
-from pdedsl.budget import Budget
-from pdedsl.field import outputs
-from pdedsl.grid.engine import Grid
+from pdedsl.analysis.fields import outputs, sample_points
+from pdedsl.engines.grid.hierarchy import Grids
+from pdedsl.numerics.refinement import Refinement
+from pdedsl.numerics.work import Work
+from pdedsl.runtime.budget import Budget
 from tests.common import H, N, Sgn, evolving, line, relative, shipped, solved, steady, t, u, w, x, y
 
 NAMES = [
@@ -45,15 +49,14 @@ def test_units_do_not_matter():
 
 @pytest.mark.parametrize("name", ["parabolic_obstacle", "mckean_front", "obstacle"])
 def test_second_order(name):
-    known, grid = case(name), Grid(compile_problem(case(name).problem), Budget(None, None))
-    levels = [level for level, _ in zip(grid.levels(), range(4), strict=False)]
-    truth = known.truth(*grid.points.numpy().T)
-    errors = [
-        relative(outputs(grid.compiled, level.table, grid.points)[0], truth) for level in levels
+    known, compiled = case(name), compile_problem(case(name).problem)
+    levels = list(islice(Refinement(Grids(compiled, Work(Budget(None, None)))), 4))
+    points = sample_points(compiled)
+    truth = known.truth(*points.numpy().T)
+    errors = [relative(outputs(compiled, level.field, points)[0], truth) for level in levels]
+    order = -np.polyfit(np.log([level.field.axes[0].cells for level in levels]), np.log(errors), 1)[
+        0
     ]
-    order = -np.polyfit(
-        np.log([level.table.lines[0].cells for level in levels]), np.log(errors), 1
-    )[0]
     assert 1.6 < order < 3.5
 
 

@@ -23,7 +23,7 @@ from pdedsl import (
     laplacian,
     subdifferential,
 )  # fmt: skip
-from pdedsl.language.geometry import Geometry
+from pdedsl.geometry.shapes import Geometry
 from tests.common import SHIPPED, H, N, Sgn, evolving, line, s, shipped, steady, t, u, w, x, y
 
 a = sp.Symbol("a", real=True)
@@ -143,7 +143,7 @@ def test_ways_to_write_a_graph_agree():
     "typed", [sp.Heaviside(u), (1 + sp.sign(u)) / 2, sp.Piecewise((1, u > 0), (0, True))]
 )
 def test_a_typed_jump_is_read_as_its_graph(typed):
-    (term,) = steady(typed).form.equations[0].expr.terms
+    (term,) = steady(typed).system.equations[0].expr.terms
     assert term.jumps == [(0, 1)]
 
 

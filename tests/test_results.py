@@ -11,7 +11,7 @@ import xarray
 from PIL import Image
 
 from pdedsl import SOAP, On, Problem, Separable, Settings, Tucker, solve
-from pdedsl.results.export import write
+from pdedsl.io.export import write
 from tests.common import H, a, line, shipped, solved, steady, u, w, x
 
 KINDS = {
@@ -83,5 +83,5 @@ def test_any_name_goes_into_a_dataset(tmp_path):
 
 def test_a_float_zero_is_zero():
     problems = [steady(a * H(u), parameters={a: zero}) for zero in (0, 0.0)]
-    assert not any(problem.form.equations[0].expr.terms for problem in problems)
+    assert not any(problem.system.equations[0].expr.terms for problem in problems)
     assert solve(problems[1], method="grid").plot().subfigs

@@ -17,11 +17,11 @@ from pdedsl import (
     Settings,
     StorageError,
     load,
+    run_folder,
     solve,
 )
-from pdedsl.language.numeric import numpy_function
-from pdedsl.results import run
-from pdedsl.results.problems import problem_from_json, problem_to_json
+from pdedsl.io.problems import problem_from_json, problem_to_json
+from pdedsl.ir.numeric import numpy_function
 from tests.common import (
     FITTED,
     SHIPPED,
@@ -117,7 +117,7 @@ SEPARABLE = Settings(
     ],
 )
 def test_a_resumed_run_equals_an_unbroken_one(problem, settings, stops, tmp_path, monkeypatch):
-    monkeypatch.setattr(run, "PERIOD", 0.02)
+    monkeypatch.setattr(run_folder, "PERIOD", 0.02)
     options = {"steps": 110, "tol": 1e-9, "settings": settings}
     for step in stops:
         with pytest.raises(RuntimeError, match="killed"):

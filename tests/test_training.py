@@ -27,9 +27,11 @@ from pdedsl import (
     presets,
     solve,
 )  # fmt: skip
-from pdedsl.pinn.continuation import LEAN, lean
-from pdedsl.pinn.sampling import Scattered
-from pdedsl.scaling.places import Batch, Place
+from pdedsl.analysis.sampling import Batch, SamplingRegion
+from pdedsl.engines.pinn.continuation import asymmetry
+from pdedsl.engines.pinn.sampling import Scattered
+from pdedsl.engines.pinn.tuning import TUNING
+from pdedsl.ir.regions import INTERIOR
 from tests.common import WAVY, H, Sgn, evolving, line, relative, shipped, solved, steady, t, u, w, x
 
 X = np.linspace(-1, 1, 401)
@@ -133,21 +135,21 @@ def test_periodicity_holds_for_value_and_flux():
 
 
 def test_draws_differ():
-    place = Place(
-        "interior", shipped("dead_core").form.geometry, (), None, torch.zeros(()).double()
+    where = SamplingRegion(
+        INTERIOR, shipped("dead_core").system.geometry, (), None, torch.zeros(()).double()
     )
-    sampler = Scattered(place, True, None, np.random.default_rng(0))
-    sampler.survey(50, lambda b: b.coordinates[0] ** 2)
+    sampler = Scattered(where, True, None, np.random.default_rng(0))
+    sampler.adapt(50, lambda b: b.coordinates[0] ** 2)
     first, second = (sampler.draw(50).coordinates[0] for _ in range(2))
     assert len(np.intersect1d(first, second)) < 25
 
 
 def test_batch_sizes_recur_in_float32():
     like = torch.zeros(())
-    place = Place("interior", shipped("dead_core").form.geometry, (), None, like)
-    sampler = Scattered(place, True, None, np.random.default_rng(0))
-    sampler.pool = place.uniform(8000, sampler.rng)
-    sampler.chance = 1 / 16_000 + sampler.rng.dirichlet(np.full(8000, 0.02)) / 2
+    where = SamplingRegion(INTERIOR, shipped("dead_core").system.geometry, (), None, like)
+    sampler = Scattered(where, True, None, np.random.default_rng(0))
+    sampler.pool = where.uniform(8000, sampler.rng)
+    sampler.probabilities = 1 / 16_000 + sampler.rng.dirichlet(np.full(8000, 0.02)) / 2
     batches = [sampler.draw(1000) for _ in range(30)]
     assert len({batch.weight.shape for batch in batches}) <= 3
     assert np.mean([b.weight.square().sum() for b in batches]) == pytest.approx(1, abs=0.02)
@@ -176,7 +178,7 @@ def test_each_optimizer_learns_and_repeats_itself(settings):
 
 def test_fine_detail_gets_a_tucker_network_that_grows():
     solution = solve(WAVY, 1e-6, steps=300, settings=Settings(schedule={"steps": 150}))
-    assert solution.field.windows[0].blueprint.shape.ranks == (64, 64, 16)
+    assert solution.field.slabs[0].blueprint.shape.ranks == (64, 64, 16)
     exact = np.exp(-0.01 * 2 * (3 * np.pi) ** 2 * 0.5)
     assert solution.evaluate(WAVY.unknowns[0], x=0.5, y=0.5, t=0.5) == pytest.approx(exact, 0.03)
 
@@ -186,7 +188,9 @@ def test_k_leans_to_the_side_with_no_push(term, sign):
     block = compile_problem(evolving(w.diff(x, 2) - term)).shifted[0]
     points = torch.linspace(-1, 1, 10)
     batch = Batch([points, points], [], torch.ones(()))
-    assert lean(block, batch, [points] * len(block.channels), 5) == pytest.approx(sign * LEAN)
+    assert asymmetry(block, batch, [points] * len(block.channels), 5) == pytest.approx(
+        sign * TUNING.asymmetry
+    )
 
 
 @pytest.mark.parametrize(

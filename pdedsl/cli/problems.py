@@ -14,7 +14,7 @@ from pdedsl.cli.common import NOT_CONVERGED, Device, assignments, refusals
 from pdedsl.errors import ProblemError
 
 if TYPE_CHECKING:
-    from pdedsl.language.problem import Problem
+    from pdedsl.problem import Problem
 
 File = Annotated[
     Path,
@@ -74,20 +74,20 @@ def explain(
 ) -> None:
     """Show the inclusion, its regularization f_k, the residuals and the chosen defaults."""
     with _opened(file, overrides) as problem:
-        from pdedsl.devices import choose_device
-        from pdedsl.explain import joined, sections
-        from pdedsl.pinn.plan import Plan
-        from pdedsl.pinn.settings import Settings
+        from pdedsl.compiler.explain import joined, sections
+        from pdedsl.engines.choice import NETWORK
+        from pdedsl.runtime.devices import choose_device
         from pdedsl.solver import compile_for
 
-        plan = Plan(compile_for(problem, branch), Settings(), choose_device(device))
-        parts = {"Problem": str(problem), **sections(plan.compiled), "Defaults": str(plan)}
+        compiled = compile_for(problem, branch)
+        defaults = NETWORK.defaults(compiled, choose_device(device))
+        parts = {"Problem": str(problem), **sections(compiled), "Defaults": defaults}
         typer.echo(joined(parts), nl=False)
         if plot:
             from pdedsl.results.graph_plots import plot_graphs
             from pdedsl.results.plots import save_figure
 
-            save_figure(plot_graphs(plan.compiled, tuple(k or ())), plot)
+            save_figure(plot_graphs(compiled, tuple(k or ())), plot)
 
 
 def solve(
@@ -108,9 +108,10 @@ def solve(
 ) -> None:
     """Solve a problem, and write the solution and a figure. Exit 3 if it did not converge."""
     with _opened(file, overrides) as problem:
-        from pdedsl import ranks, solver
+        from pdedsl import solver
         from pdedsl.results.plots import save_figure
-        from pdedsl.results.solution import load
+        from pdedsl.runtime import ranks
+        from pdedsl.solution import load
 
         ranks.join()
         with nullcontext(out) if out else _default_folder(file.stem, resume or overwrite) as out:
@@ -155,7 +156,7 @@ def bracket(
 @contextmanager
 def _default_folder(name: str, latest: bool) -> Iterator[Path]:
     """runs/NAME, then runs/NAME-2 and so on: a new one, or the latest."""
-    from pdedsl import ranks
+    from pdedsl.runtime import ranks
 
     def folder(n: int) -> Path:
         return Path("runs") / (f"{name}-{n}" if n > 1 else name)

@@ -18,7 +18,7 @@ def verify(
 ) -> None:
     """Compare with an independent solution, and draw the difference. Exit 3 unless they agree."""
     from pdedsl.results.plots import save_figure
-    from pdedsl.results.solution import load
+    from pdedsl.solution import load
     from pdedsl.studies import difference
 
     with refusals():
@@ -37,7 +37,7 @@ def plot(
 ) -> None:
     """Draw a saved solution."""
     from pdedsl.results import plots
-    from pdedsl.results.solution import load
+    from pdedsl.solution import load
 
     with refusals():
         solution, fixed = load(run), assignments(at)
@@ -63,8 +63,8 @@ def export(
     import numpy as np
 
     from pdedsl import limits
-    from pdedsl.results.export import write
-    from pdedsl.results.solution import load
+    from pdedsl.io.export import write
+    from pdedsl.solution import load
 
     with refusals():
         if out.exists() and not overwrite:

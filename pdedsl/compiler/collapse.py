@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import sympy as sp
 
 from pdedsl.compiler.operators import Channel, below, closure, partial
-from pdedsl.language.form import Statement, Variables
+from pdedsl.ir.system import Statement
+from pdedsl.ir.variables import Variables
 from pdedsl.language.printing import show
 
 Collapsed = tuple[dict[sp.Symbol, Channel], dict[sp.Symbol, sp.Expr]]

@@ -15,10 +15,13 @@ import sympy as sp
 from pdedsl.compiler.collapse import collapse, fitted_channels, plain_channels
 from pdedsl.compiler.emit import Program
 from pdedsl.compiler.operators import Channel
+from pdedsl.compiler.regularization import Regularization
 from pdedsl.errors import ProblemError
-from pdedsl.language.form import Form, Observed, Region, Statement, Variables
-from pdedsl.language.problem import Problem
+from pdedsl.ir.regions import Region
+from pdedsl.ir.system import Statement, System
+from pdedsl.ir.variables import Variables
 from pdedsl.language.terms import SetExpr
+from pdedsl.problem import Problem
 from pdedsl.regularization.envelope import Side
 from pdedsl.regularization.residuals import EXACT, Kind, regularize
 from pdedsl.regularization.split import split
@@ -59,22 +62,22 @@ class Block:
             regularize(replace(statement, expr=single), v, shifted, side)
             for statement, single in zip(statements, singles, strict=True)
         ]
-        slopes = [slope for row in rows for slope in row.slopes]
+        regularizers = [r for row in rows for r in row.regularizers]
         channels |= fitted_channels([e for s in statements for e in s.expr.expressions], v)
         self.channels = tuple(channels.values())
         first = len(v.unknowns)
         self.guesses = {
             c: v.guesses[c.unknown - first] for c in self.channels if c.unknown >= first
         }
-        self.uses = tuple(Use(s.kind, n) for n, row in enumerate(rows) for s in row.slopes)
+        self.uses = tuple(Use(s.kind, n) for n, row in enumerate(rows) for s in row.regularizers)
         self.expressions = [row.residual for row in rows]
-        given = v.normals if isinstance(self.region, tuple) else ()
-        given = (v.observed,) if isinstance(self.region, Observed) else given
+        given = v.normals if self.region.kind == "boundary" else ()
+        given = (v.observed,) if self.region.kind == "data" else given
         inputs = [*v.coordinates, *given, *channels]
-        knobs = [*(slope.k for slope in slopes), *(slope.centring for slope in slopes)]
-        self.program = Program(inputs + knobs, self.expressions)
-        self.arguments = Program(inputs, [slope.argument for slope in slopes])
-        self.heights = Program(inputs, [slope.height for slope in slopes])
+        parameters = Regularization([r.k for r in regularizers], [r.centring for r in regularizers])
+        self.program = Program(inputs + parameters.inputs, self.expressions)
+        self.arguments = Program(inputs, [r.argument for r in regularizers])
+        self.heights = Program(inputs, [r.height for r in regularizers])
         self.smooth = Program(inputs, [_without_jumps(single) for single in singles])
 
     def __call__(
@@ -99,20 +102,23 @@ class Block:
         if points.ndim != 2 or points.shape[1] != inputs:
             raise ValueError(f"points has shape {tuple(points.shape)}, not (N, {inputs}).")
         columns = list(points.unbind(1))
-        if isinstance(self.region, tuple):
+        if self.region.kind == "boundary":
             if normals is None or normals.shape != (len(points), dimension):
                 raise ValueError(f"A boundary block needs normals of shape (N, {dimension}).")
             columns += normals.unbind(1)
-        elif isinstance(self.region, Observed):
-            columns.append(points.new_tensor(self.region.values))
+        elif self.region.observations:
+            columns.append(points.new_tensor(self.region.observations.values))
         values = k if isinstance(k, Sequence) else [k] * len(self.uses)
         if len(values) != len(self.uses) or any(not torch.is_tensor(x) and x <= 0 for x in values):
             raise ValueError(f"k is {k}. Give one positive value, or {len(self.uses)} of them.")
-        knobs = [*values, *[float(centred)] * len(values)]
+        parameters = Regularization(values, [float(centred)] * len(values))
         rows = self.program(
             *columns,
             *autograd_jets(model, points, self.channels, unknowns),
-            *(torch.as_tensor(x, dtype=points.dtype, device=points.device) for x in knobs),
+            *(
+                torch.as_tensor(x, dtype=points.dtype, device=points.device)
+                for x in parameters.inputs
+            ),
         )
         return torch.stack([row.expand(len(points)) for row in rows], 1)
 
@@ -151,12 +157,12 @@ class CompiledProblem:
     Each is a tuple of blocks, with the interior first.
     """
 
-    def __init__(self, form: Form, side: Side) -> None:
-        self.form, self.side = form, side
-        self.coordinates = tuple(x.name for x in form.variables.declared)
-        self.unknowns = tuple(u.name for u in form.variables.unknowns)
+    def __init__(self, system: System, side: Side) -> None:
+        self.system, self.side = system, side
+        self.coordinates = tuple(x.name for x in system.variables.declared)
+        self.unknowns = tuple(u.name for u in system.variables.unknowns)
         self.shifted = self._blocks(shifted=True)
-        self.outputs = Readout(form.outputs, form.variables)
+        self.outputs = Readout(system.outputs, system.variables)
 
     @cached_property
     def plain(self) -> tuple[Block, ...]:
@@ -165,7 +171,7 @@ class CompiledProblem:
     @cached_property
     def one_sided(self) -> bool:
         """Whether the side of the envelope can choose between solutions."""
-        terms = [t for statement in self.form.statements for t in statement.expr.terms]
+        terms = [t for statement in self.system.statements for t in statement.expr.terms]
         ramps = any(use.kind == "ramp" for block in self.shifted for use in block.uses)
         return ramps or not all(split(term).rises for term in terms)
 
@@ -177,9 +183,9 @@ class CompiledProblem:
 
     def _blocks(self, shifted: bool) -> tuple[Block, ...]:
         regions: dict[Region, list[Statement]] = {}
-        for statement in self.form.statements:
+        for statement in self.system.statements:
             regions.setdefault(statement.region, []).append(statement)
-        return tuple(Block(s, self.form.variables, shifted, self.side) for s in regions.values())
+        return tuple(Block(s, self.system.variables, shifted, self.side) for s in regions.values())
 
 
 def compile_problem(problem: Problem, side: Side = "lower") -> CompiledProblem:
@@ -188,4 +194,4 @@ def compile_problem(problem: Problem, side: Side = "lower") -> CompiledProblem:
         raise ProblemError(f"{problem!r} is not a Problem.", "Wrap it: Problem(equation, ...).")
     if side not in ("lower", "upper"):
         raise ProblemError(f"side is {side!r}.", 'Use "lower" or "upper".')
-    return CompiledProblem(problem.form, side)
+    return CompiledProblem(problem.system, side)

@@ -1,1 +1,1 @@
-"""Graphs, inclusions, domains and problems, checked at declaration. No backend is imported."""
+"""What users type, and its printing. Nothing here is numerical."""

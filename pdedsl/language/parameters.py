@@ -8,9 +8,9 @@ import sympy as sp
 from numpy.typing import ArrayLike
 
 from pdedsl import limits
+from pdedsl.arrays import Array
 from pdedsl.errors import ProblemError
 from pdedsl.language.expressions import as_expr, as_symbol
-from pdedsl.language.geometry import Array
 from pdedsl.language.printing import Printable, show
 
 

@@ -4,16 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import Any, NoReturn
 
 import sympy as sp
 
 from pdedsl.errors import ProblemError, UnsupportedError
+from pdedsl.language.cells import PiecewiseMap
 from pdedsl.language.expressions import as_expr, difference
 from pdedsl.language.printing import Printable, show
-
-if TYPE_CHECKING:
-    from pdedsl.language.graph import Graph
 
 NAME_THE_VALUE = (
     "Give the set-valued quantity its own unknown, as in Inclusion(e, u + heaviside(u)) or "
@@ -35,7 +33,7 @@ class Term:
     """coefficient * graph(argument)"""
 
     coefficient: sp.Expr
-    graph: Graph
+    graph: PiecewiseMap
     argument: sp.Expr
 
     @property
@@ -113,7 +111,7 @@ class SetExpr(Printable):
 
     __pow__ = __rpow__ = __rtruediv__ = __abs__ = _sympy_
 
-    def render(self, latex: bool, names: Mapping[Graph, str] | None = None) -> str:
+    def render(self, latex: bool, names: Mapping[PiecewiseMap, str] | None = None) -> str:
         text = "" if self.single == 0 and self.terms else show(self.single, latex)
         for term in self.terms:
             name = show(sp.Symbol((names or {}).get(term.graph, term.graph.name)), latex)
@@ -136,7 +134,7 @@ class Inclusion(Printable):
     def __bool__(self) -> NoReturn:
         raise TypeError("An Inclusion is symbolic and has no truth value.")
 
-    def render(self, latex: bool, names: Mapping[Graph, str] | None = None) -> str:
+    def render(self, latex: bool, names: Mapping[PiecewiseMap, str] | None = None) -> str:
         relation = "=" if not (self.lhs.terms or self.rhs.terms) else r"\in" if latex else "∈"
         return f"{self.lhs.render(latex, names)} {relation} {self.rhs.render(latex, names)}"
 

@@ -12,8 +12,9 @@ import sympy as sp
 
 from pdedsl import limits
 from pdedsl.errors import InfiniteEnvelopeError, LimitError, ProblemError
+from pdedsl.language.cells import bounds
 from pdedsl.language.expressions import as_expr, exact, one_sided_limit, ordered, sign_of
-from pdedsl.language.graph import Graph, bounds
+from pdedsl.language.graph import Graph
 from pdedsl.language.printing import show
 from pdedsl.regularization.tangency import Tangency
 

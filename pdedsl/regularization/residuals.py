@@ -1,4 +1,8 @@
-"""The regularized residual of a statement, in its plain and its shifted form."""
+"""The regularized residual of a statement, plain or shifted.
+
+The plain residual has the envelope f_k in place of f. The shifted one is the proximal residual:
+for a rising f with Yosida approximation Y_k, g ∈ f(a) exactly when g = Y_k(a + g/k), for every k.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,23 +13,25 @@ from typing import Literal
 import sympy as sp
 
 from pdedsl import graphs, limits
+from pdedsl.ir.system import Statement
+from pdedsl.ir.variables import Variables
+from pdedsl.language.cells import hull
 from pdedsl.language.expressions import sign_of
-from pdedsl.language.form import Statement, Variables
-from pdedsl.language.graph import Graph, hull
+from pdedsl.language.graph import Graph
 from pdedsl.regularization.envelope import Side, pasch_hausdorff, substitute
 from pdedsl.regularization.split import Split, split
 
-Kind = Literal["shift", "wall", "ramp", "envelope"]
-EXACT: tuple[Kind, ...] = ("shift", "wall")
+Kind = Literal["proximal", "complementarity", "ramp", "envelope"]
+EXACT: tuple[Kind, ...] = ("proximal", "complementarity")
 
 
 @dataclass(frozen=True)
-class Slope:
+class Regularizer:
     """One use of k. Each has its own units, so an engine may give each its own value.
 
-    Rising jumps take a shift and rays a wall, which are exact for every k. A ramp replaces one
-    jump of this `height` where `argument` is 0, and `centring` moves it from the envelope (0) to
-    the middle (1). An envelope is the rest.
+    Rising jumps take the proximal residual and rays a complementarity function, which are exact for
+    every k. A ramp replaces one jump of this `height` where `argument` is 0, and `centring` moves
+    it from the envelope (0) to the middle (1). An envelope is the rest.
     """
 
     kind: Kind
@@ -38,7 +44,7 @@ class Slope:
 @dataclass(frozen=True)
 class Regularized:
     residual: sp.Expr
-    slopes: tuple[Slope, ...]
+    regularizers: tuple[Regularizer, ...]
 
 
 @dataclass
@@ -52,15 +58,15 @@ class _Staircase:
 
 
 def regularize(statement: Statement, v: Variables, shifted: bool, side: Side) -> Regularized:
-    slopes: list[Slope] = []
+    regularizers: list[Regularizer] = []
 
-    def slope(kind: Kind, argument: sp.Expr, height: sp.Expr = sp.S.Zero) -> Slope:
+    def regularizer(kind: Kind, argument: sp.Expr, height: sp.Expr = sp.S.Zero) -> Regularizer:
         k, centring = sp.Dummy("k", positive=True), sp.Dummy("c", real=True)
-        slopes.append(Slope(kind, k, centring, argument, height))
-        return slopes[-1]
+        regularizers.append(Regularizer(kind, k, centring, argument, height))
+        return regularizers[-1]
 
     def envelope(graph: Graph, argument: sp.Expr) -> sp.Expr:
-        f_k = pasch_hausdorff(graph, slope("envelope", argument).k, side)
+        f_k = pasch_hausdorff(graph, regularizer("envelope", argument).k, side)
         return substitute(f_k, {graph.variable: argument})
 
     residual = statement.expr.single
@@ -74,12 +80,12 @@ def regularize(statement: Statement, v: Variables, shifted: bool, side: Side) ->
             residual += envelope(part.oddities or _step_graph(part), argument)
         if not shifted:
             if part.lo != -sp.oo or part.hi != sp.oo:
-                residual += slope("envelope", argument).k * _excess(argument, part)
+                residual += regularizer("envelope", argument).k * _excess(argument, part)
             continue
         rising = [(at, sp.Max(height, 0) if resisting else sp.S.Zero) for at, height in steps]
         for (at, height), (_, up) in zip(steps, rising, strict=True):
             if height != up:
-                residual += _ramp(slope("ramp", argument - at, height - up), side)
+                residual += _ramp(regularizer("ramp", argument - at, height - up), side)
         offset, core = argument.as_independent(*v.jets_in(argument), as_Add=True)
         stairs = [(at - offset, height) for at, height in rising if height != 0]
         _merge(staircases, _Staircase(core, stairs, part.lo - offset, part.hi - offset))
@@ -87,14 +93,18 @@ def regularize(statement: Statement, v: Variables, shifted: bool, side: Side) ->
     limits.require_at_most(
         len(staircases), limits.INDEPENDENT_GRAPHS, "graphs of different arguments"
     )
-    shift: Callable[[sp.Expr], sp.Expr] = lambda level: residual + level  # noqa: E731
+    nested: Callable[[sp.Expr], sp.Expr] = lambda level: residual + level  # noqa: E731
     for staircase in staircases:
-        walled = staircase.lo != -sp.oo or staircase.hi != sp.oo
+        bounded = staircase.lo != -sp.oo or staircase.hi != sp.oo
         if staircase.steps:
-            shift = _shift(shift, staircase, slope("shift", staircase.argument).k)
-        if walled:
-            shift = _walls(shift, staircase, slope("wall", staircase.argument).k)
-    return Regularized(shift(sp.S.Zero), tuple(slopes))
+            nested = _proximal_residual(
+                nested, staircase, regularizer("proximal", staircase.argument).k
+            )
+        if bounded:
+            nested = _complementarity_function(
+                nested, staircase, regularizer("complementarity", staircase.argument).k
+            )
+    return Regularized(nested(sp.S.Zero), tuple(regularizers))
 
 
 def _low(*args: sp.Expr) -> sp.Expr:
@@ -126,12 +136,17 @@ def _unit_ramp(side: Side) -> sp.Lambda:
     return sp.Lambda((s, h, k), pasch_hausdorff(step, k, side).xreplace({step.variable: s}))
 
 
-def _ramp(slope: Slope, side: Side) -> sp.Expr:
+def _ramp(regularizer: Regularizer, side: Side) -> sp.Expr:
     """The envelope of one jump. Half its width from there is second order in 1/k."""
-    offset = slope.centring * slope.height / (2 * slope.k) * (1 if side == "lower" else -1)
+    offset = (
+        regularizer.centring
+        * regularizer.height
+        / (2 * regularizer.k)
+        * (1 if side == "lower" else -1)
+    )
     s, h, k = _unit_ramp(side).variables
-    f_k = _unit_ramp(side).expr.xreplace({h: slope.height, k: slope.k})
-    return substitute(f_k, {s: slope.argument + offset})
+    f_k = _unit_ramp(side).expr.xreplace({h: regularizer.height, k: regularizer.k})
+    return substitute(f_k, {s: regularizer.argument + offset})
 
 
 def _merge(staircases: list[_Staircase], new: _Staircase) -> None:
@@ -149,7 +164,7 @@ def _merge(staircases: list[_Staircase], new: _Staircase) -> None:
     staircases.append(new)
 
 
-def _shift(
+def _proximal_residual(
     inner: Callable[[sp.Expr], sp.Expr], stairs: _Staircase, k: sp.Symbol
 ) -> Callable[[sp.Expr], sp.Expr]:
     """Y_k(a + g/k) - g for a staircase with Yosida approximation Y_k, where g = -inner(0).
@@ -169,12 +184,12 @@ def _shift(
     return shifted
 
 
-def _walls(
+def _complementarity_function(
     inner: Callable[[sp.Expr], sp.Expr], stairs: _Staircase, k: sp.Symbol
 ) -> Callable[[sp.Expr], sp.Expr]:
-    """The same for the rays at the ends of a staircase."""
+    """min(k(a - lo), max(k(a - hi), inner)), for the rays at the ends of a staircase."""
 
-    def walled(base: sp.Expr) -> sp.Expr:
+    def bounded(base: sp.Expr) -> sp.Expr:
         residual = inner(base)
         if stairs.hi != sp.oo:
             residual = _high(k * (stairs.argument - stairs.hi), residual)
@@ -182,4 +197,4 @@ def _walls(
             residual if stairs.lo == -sp.oo else _low(k * (stairs.argument - stairs.lo), residual)
         )
 
-    return walled
+    return bounded

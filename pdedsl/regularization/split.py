@@ -6,8 +6,9 @@ import sympy as sp
 
 from pdedsl import limits
 from pdedsl.errors import UnsupportedError
+from pdedsl.language.cells import Value, bounds, hull
 from pdedsl.language.expressions import difference, exact, one_sided_limit
-from pdedsl.language.graph import Graph, Value, bounds, hull
+from pdedsl.language.graph import Graph
 from pdedsl.language.printing import show
 from pdedsl.language.terms import Term
 

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
+from pdedsl.arrays import Array
+from pdedsl.ir.numeric import numpy_function
 from pdedsl.language.expressions import ordered
-from pdedsl.language.geometry import Array
-from pdedsl.language.numeric import numpy_function
 
 OFFSETS = np.geomspace(1e-15, 1e15, 7000)  # 1% apart
 UNIFORM = 20_001

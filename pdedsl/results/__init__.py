@@ -1,1 +1,1 @@
-"""Solutions: their values, their files and their pictures."""
+"""What is read from a solution: values, free boundaries and pictures."""

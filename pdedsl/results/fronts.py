@@ -5,9 +5,9 @@ from collections.abc import Callable, Mapping
 import numpy as np
 from contourpy import contour_generator
 
+from pdedsl.arrays import Array, Mask
 from pdedsl.errors import ProblemError
-from pdedsl.language.form import Form
-from pdedsl.language.geometry import Array, Mask
+from pdedsl.ir.system import System
 from pdedsl.results import points
 from pdedsl.results.selection import Selector
 
@@ -19,9 +19,11 @@ POWERS = np.linspace(1, 4, 31)
 
 
 def free_boundary(selector: Selector, fixed: Mapping[str, float]) -> Array | list[Array]:
-    form = selector.form
-    names = [x.name for x in form.variables.declared]
-    free = {name: ends for name, ends in zip(names, form.ranges, strict=True) if name not in fixed}
+    system = selector.system
+    names = [x.name for x in system.variables.declared]
+    free = {
+        name: ends for name, ends in zip(names, system.ranges, strict=True) if name not in fixed
+    }
     if len(free) not in (1, 2) or any(map(np.ndim, fixed.values())):
         raise ProblemError(
             f"A free boundary is traced in one or two coordinates, but {list(free)} are free.",
@@ -32,11 +34,11 @@ def free_boundary(selector: Selector, fixed: Mapping[str, float]) -> Array | lis
     def gaps(unit: Array) -> Array:
         """At rows of points in the unit square."""
         columns = points.broadcast(
-            form, dict(zip(free, (lo + unit * (hi - lo)).T, strict=True)) | dict(fixed)
+            system, dict(zip(free, (lo + unit * (hi - lo)).T, strict=True)) | dict(fixed)
         )
         return np.hstack(
             [
-                np.where(form.contains(p), selector.gaps(p), np.nan)
+                np.where(system.contains(p), selector.gaps(p), np.nan)
                 for _, p in points.chunks(columns)
             ]
         )
@@ -83,18 +85,20 @@ def _feet(gap: Callable[[Array], Array], line: Array) -> Array:
     return feet[(np.abs(moves) < FARTHEST).all(1) & (np.abs(feet - 0.5) < 0.498).all(1)]
 
 
-def extinction_time(form: Form, resting: Callable[[Array], Mask], places: Array) -> float | None:
+def extinction_time(
+    system: System, resting: Callable[[Array], Mask], places: Array
+) -> float | None:
     """The time from which all these places are at rest, or None."""
-    if not form.span:
+    if not system.span:
         raise ProblemError("A steady problem has no extinction time.")
 
     def at_rest(time: float) -> bool:
         return bool(resting(np.column_stack([places, np.full(len(places), time)])).all())
 
-    times = np.linspace(*form.span, TIMES + 1)
+    times = np.linspace(*system.span, TIMES + 1)
     moving = next((n for n in reversed(range(TIMES + 1)) if not at_rest(times[n])), None)
     if moving is None or moving == TIMES:
-        return form.span[0] if moving is None else None
+        return system.span[0] if moving is None else None
     lo, hi = times[moving : moving + 2]
     for _ in range(14):
         lo, hi = (lo, (lo + hi) / 2) if at_rest((lo + hi) / 2) else ((lo + hi) / 2, hi)

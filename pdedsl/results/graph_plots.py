@@ -4,26 +4,26 @@ import numpy as np
 import sympy as sp
 from matplotlib.axes import Axes
 
+from pdedsl.arrays import Array
 from pdedsl.compiler.compile import CompiledProblem
 from pdedsl.compiler.emit import Program
-from pdedsl.devices import on_host
+from pdedsl.compiler.explain import K, regularized_terms
 from pdedsl.errors import ProblemError
-from pdedsl.explain import K, regularized_terms
-from pdedsl.language.geometry import Array
-from pdedsl.language.graph import bounds
+from pdedsl.language.cells import bounds
 from pdedsl.language.terms import SetExpr, Term
 from pdedsl.results.figure import Figure
 from pdedsl.results.plots import label
+from pdedsl.runtime.devices import on_host
 
 
 def plot_graphs(compiled: CompiledProblem, slopes: tuple[float, ...] = ()) -> Figure:
     """Coordinates are fixed near the middle of the domain, and other unknowns at 1."""
-    form, pairs = compiled.form, regularized_terms(compiled)
+    system, pairs = compiled.system, regularized_terms(compiled)
     if not pairs:
         raise ProblemError("The problem has no graph to plot.")
-    fixed = dict.fromkeys([*form.variables.jets, *form.variables.normals], 1.0)
-    fixed |= dict(zip(form.variables.coordinates, np.mean(form.ranges, 1), strict=True))
-    fixed |= dict(zip(form.variables.fitted.values(), form.variables.guesses, strict=True))
+    fixed = dict.fromkeys([*system.variables.jets, *system.variables.normals], 1.0)
+    fixed |= dict(zip(system.variables.coordinates, np.mean(system.ranges, 1), strict=True))
+    fixed |= dict(zip(system.variables.fitted.values(), system.variables.guesses, strict=True))
     figure = Figure((5, 3.4 * len(pairs)), layout="constrained")
     for plot, (term, f_k) in zip(
         figure.subplots(len(pairs), squeeze=False).flat, pairs, strict=True

@@ -6,7 +6,6 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.animation import FuncAnimation
@@ -15,21 +14,19 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
 from matplotlib.figure import SubFigure
 
+from pdedsl.arrays import Array
 from pdedsl.errors import ProblemError
-from pdedsl.language.form import Form
-from pdedsl.language.geometry import Array
+from pdedsl.ir.system import System
 from pdedsl.results.figure import Figure
 from pdedsl.results.fronts import free_boundary
 from pdedsl.results.points import broadcast
-
-if TYPE_CHECKING:
-    from pdedsl.results.solution import Solution
+from pdedsl.results.values import Values
 
 PANELS = (2, 3)
 PIXELS = 200
 FRAMES = 40
 
-Values = Callable[..., Array]
+Function = Callable[..., Array]
 
 
 def label(name: str) -> str:
@@ -46,23 +43,23 @@ def save_figure(figure: Figure, path: Path) -> None:
 class View:
     """The coordinates to draw: at most two of space, and then one more that is stepped through."""
 
-    def __init__(self, form: Form, fixed: Mapping[str, float]) -> None:
-        v, names = form.variables, [x.name for x in form.variables.declared]
+    def __init__(self, system: System, fixed: Mapping[str, float]) -> None:
+        v, names = system.variables, [x.name for x in system.variables.declared]
         free = [name for name in names if name not in fixed]
         if not free or not set(fixed) <= set(names):
             raise ProblemError(
                 f"{list(fixed)} are fixed in a plot.", f"Fix some of {names}, but not all."
             )
-        middle = np.mean(form.ranges, 1)
-        if form.window and not form.contains(middle[None])[0]:  # a slice must meet the domain
-            middle[: v.dimension] = form.window.inside(1, np.random.default_rng(0))
+        middle = np.mean(system.ranges, 1)
+        if system.window and not system.contains(middle[None])[0]:  # a slice must meet the domain
+            middle[: v.dimension] = system.window.inside(1, np.random.default_rng(0))
         space = [name for name in free if name in names[: v.dimension]]
         others = [name for name in free if name not in space]
         drawn = space[:2] + others[-1 if space else -2 :]
         self.fixed = {x: m for x, m in zip(names, middle, strict=True) if x not in drawn} | dict(
             fixed
         )
-        self.axes = {x: np.linspace(*form.ranges[names.index(x)], PIXELS) for x in drawn}
+        self.axes = {x: np.linspace(*system.ranges[names.index(x)], PIXELS) for x in drawn}
         self.planar = len(space) >= 2
         self.title = label(", ".join(f"{name} = {x:.3g}" for name, x in self.fixed.items()))
 
@@ -72,12 +69,12 @@ class Layer:
     """A quantity to draw. `solution` lends its contact sets and free boundaries."""
 
     name: str
-    values: Values
-    solution: Solution | None = None
+    values: Function
+    solution: Values | None = None
 
     def marks(self, plot: Axes, axes: Mapping[str, Array], fixed: Mapping[str, float]) -> None:
         for selector in self.solution.selectors if self.solution else ():
-            if selector.statement.region != "interior":
+            if selector.statement.region.kind != "interior":
                 continue
             found = free_boundary(selector, fixed)
             for front in found:
@@ -87,18 +84,18 @@ class Layer:
                     plot.axvline(float(front), color="black", linewidth=0.7, linestyle=":")
             if len(axes) == 1:
                 (x,) = axes.values()
-                rows = np.column_stack(broadcast(selector.form, {**axes, **fixed}))
-                on = selector.contact(rows) & selector.form.contains(rows)
+                rows = np.column_stack(broadcast(selector.system, {**axes, **fixed}))
+                on = selector.contact(rows) & selector.system.contains(rows)
                 plot.fill_between(x, 0, 1, on, color="0.92", transform=plot.get_xaxis_transform())
 
 
-def plot_solution(solution: Solution, fixed: Mapping[str, float]) -> Figure:
+def plot_solution(solution: Values, fixed: Mapping[str, float]) -> Figure:
     layers = [
         Layer(u.name, partial(solution.evaluate, u), solution) for u in solution.problem.unknowns
     ]
-    figure = plot_layers(layers, View(solution.problem.form, fixed))
+    figure = plot_layers(layers, View(solution.problem.system, fixed))
     timed = solution.problem.time and solution.problem.time[0].name not in fixed
-    if timed and len(solution.selectors) == 1 and not solution.problem.form.variables.family:
+    if timed and len(solution.selectors) == 1 and not solution.problem.system.variables.family:
         end = solution.extinction_time()
         figure.suptitle(
             figure.get_suptitle() + (f"  at rest from {end:.4g} on" if end is not None else ""),
@@ -122,9 +119,9 @@ def plot_layers(layers: Sequence[Layer], view: View) -> Figure:
     return figure
 
 
-def animate(solution: Solution, fixed: Mapping[str, float], path: Path) -> None:
+def animate(solution: Values, fixed: Mapping[str, float], path: Path) -> None:
     """Step through the last coordinate, into a GIF."""
-    view, unknowns = View(solution.problem.form, fixed), solution.problem.unknowns
+    view, unknowns = View(solution.problem.system, fixed), solution.problem.unknowns
     *rest, (t, span) = view.axes.items()
     if not rest or (view.planar and len(rest) < 2):
         raise ProblemError("There is nothing to animate.", "It takes space, and time or a Span.")
@@ -152,7 +149,7 @@ def animate(solution: Solution, fixed: Mapping[str, float], path: Path) -> None:
     FuncAnimation(figure, show, FRAMES).save(path, writer="pillow", fps=10, dpi=70)
 
 
-def plot_history(solution: Solution) -> Figure:
+def plot_history(solution: Values) -> Figure:
     """The estimate and the loss at the end of each stage, with the stage's k."""
     history, figure = solution.report.history, Figure((6, 3.6), layout="constrained")
     plot, steps = figure.subplots(), [p.step for p in history]

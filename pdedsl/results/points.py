@@ -5,15 +5,15 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 from numpy.typing import ArrayLike
 
+from pdedsl.arrays import Array
 from pdedsl.errors import ProblemError
-from pdedsl.language.form import Form
-from pdedsl.language.geometry import Array
+from pdedsl.ir.system import System
 
 CHUNK = 8192
 
 
-def broadcast(form: Form, given: Mapping[str, ArrayLike]) -> tuple[Array, ...]:
-    names = [x.name for x in form.variables.declared]
+def broadcast(system: System, given: Mapping[str, ArrayLike]) -> tuple[Array, ...]:
+    names = [x.name for x in system.variables.declared]
     if set(given) != set(names):
         raise ProblemError(
             f"Values were given for {sorted(given)}, but the coordinates are {names}.",

@@ -6,19 +6,20 @@ import numpy as np
 import sympy as sp
 import torch
 
+from pdedsl.analysis.fields import Field
+from pdedsl.analysis.sampling import SamplingRegion
+from pdedsl.analysis.scale_analysis import HOST_FLOAT64
+from pdedsl.arrays import Array, Mask
 from pdedsl.compiler.collapse import fitted_channels, plain_channels
 from pdedsl.compiler.emit import Program
 from pdedsl.errors import ProblemError
-from pdedsl.field import Field
+from pdedsl.ir.system import Statement, System
+from pdedsl.ir.variables import Variables
+from pdedsl.language.cells import bounds
 from pdedsl.language.expressions import smooth_derivative
-from pdedsl.language.form import Form, Statement, Variables
-from pdedsl.language.geometry import Array, Mask
-from pdedsl.language.graph import bounds
-from pdedsl.language.lower import translate_set
 from pdedsl.language.printing import show
 from pdedsl.language.terms import SetExpr, Term
-from pdedsl.scaling.places import Place
-from pdedsl.scaling.survey import DOUBLE
+from pdedsl.passes.translate import translate_set
 
 CLEAR = 50  # from so many times its error on, the shape of a gap can be trusted
 SAMPLE = 4096
@@ -36,22 +37,22 @@ def _shape(term: Term) -> tuple[Any, ...]:
     )
 
 
-def graph_terms(form: Form) -> list[Where]:
+def graph_terms(system: System) -> list[Where]:
     return [
         (s, term, sp.S.One)
-        for s in form.statements
+        for s in system.statements
         for term in s.expr.terms
         if term.graph.thresholds
     ]
 
 
-def find_term(form: Form, wanted: SetExpr | None) -> Where:
+def find_term(system: System, wanted: SetExpr | None) -> Where:
     """The place of f(u) in the problem, and the factor that the user has put before it."""
-    places, given = graph_terms(form), SetExpr(sp.S.Zero)
+    places, given = graph_terms(system), SetExpr(sp.S.Zero)
     if wanted is None and len(places) == 1:
         return places[0]
     if wanted is not None:
-        given = translate_set(wanted, form.variables, "the term")
+        given = translate_set(wanted, system.variables, "the term")
     for own in given.terms if len(given.terms) == 1 and given.single == 0 else ():
         mirrored = Term(own.coefficient, own.graph.reflected(), -own.argument)
         for statement, term, _ in places:
@@ -84,10 +85,14 @@ class Selector:
     slope. So near one, what counts is whether d is closer to its value at rest or beside the jump.
     """
 
-    def __init__(self, form: Form, field: Field, place: Where, error: float) -> None:
-        self.form, self.field, v = form, field, form.variables
+    def __init__(self, system: System, field: Field, place: Where, error: float) -> None:
+        self.system, self.field, v = system, field, system.variables
         self.statement, term, factor = place
-        graph, expr, inside = term.graph, self.statement.expr, self.statement.region == "interior"
+        graph, expr, inside = (
+            term.graph,
+            self.statement.expr,
+            self.statement.region.kind == "interior",
+        )
         others = (
             t.coefficient * t.graph.selection(t.argument) for t in expr.terms if t is not term
         )
@@ -115,8 +120,10 @@ class Selector:
         self._calibrate(error, float(constant) if constant.is_number else 0.0)
 
     def _calibrate(self, error: float, offset: float) -> None:
-        form = self.form
-        place = Place(self.statement.region, form.window, form.variables.family, form.span, DOUBLE)
+        system = self.system
+        place = SamplingRegion(
+            self.statement.region, system.window, system.variables.family, system.span, HOST_FLOAT64
+        )
         points = torch.stack(place.uniform(SAMPLE, np.random.default_rng(0)).coordinates, 1).numpy()
         _, argument, asked, _, at, _, lo, hi, _, _ = self._read(points)
         gap = np.nan_to_num(argument - at)
@@ -138,10 +145,10 @@ class Selector:
     @torch.no_grad()
     def _read(self, points: Array) -> list[Array]:
         """Four rows for all thresholds, and then six with one row for each."""
-        normals = np.zeros((len(points), self.form.variables.dimension))
-        if isinstance(self.statement.region, tuple) and self.form.geometry:
-            normals = self.form.geometry.normals(
-                self.statement.region, points[:, : normals.shape[1]]
+        normals = np.zeros((len(points), self.system.variables.dimension))
+        if self.statement.region.kind == "boundary" and self.system.geometry:
+            normals = self.system.geometry.normals(
+                self.statement.region.faces, points[:, : normals.shape[1]]
             )
         own = torch.from_numpy(points)
         values = self.program(

@@ -7,21 +7,21 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from pdedsl.analysis.comparison import why_no_comparison
+from pdedsl.analysis.fields import sample_points
+from pdedsl.arrays import Array, Mask
 from pdedsl.compiler.compile import compile_problem
-from pdedsl.field import sample_points
-from pdedsl.language.comparison import why_no_comparison
-from pdedsl.language.geometry import Array, Mask
-from pdedsl.language.problem import Problem
-from pdedsl.results.solution import Solution
+from pdedsl.problem import Problem
+from pdedsl.solution import Solution
 from pdedsl.solver import solve
 from pdedsl.studies.difference import Difference
 
 
 @dataclass(frozen=True, repr=False)
 class Bracket(Difference):
-    """If it `holds`, every solution lies between `minimal` and `maximal`. Else see `obstacle`."""
+    """If it `holds`, every solution lies between `minimal` and `maximal`. Else see `reason`."""
 
-    obstacle: str | None
+    reason: str | None
 
     @property
     def maximal(self) -> Solution:
@@ -33,7 +33,7 @@ class Bracket(Difference):
 
     @property
     def holds(self) -> bool:
-        return self.obstacle is None
+        return self.reason is None
 
     @property
     def unique(self) -> bool | None:
@@ -63,7 +63,7 @@ class Bracket(Difference):
         return dict(zip(compiled.coordinates, sample_points(compiled).numpy().T, strict=True))
 
     def __repr__(self) -> str:
-        lines = [] if self.holds else [f"No bracket is claimed, because {self.obstacle}."]
+        lines = [] if self.holds else [f"No bracket is claimed, because {self.reason}."]
         if self.first is self.second:
             return "\n".join(
                 lines or ["The solution is unique: the graphs rise, and comparison holds."]
@@ -89,4 +89,4 @@ def bracket(problem: Problem, seconds: float | None = None, **options: Any) -> B
     each = seconds and seconds / (1 + twice)
     maximal = solve(problem, seconds=each, branch="maximal", **options)
     minimal = solve(problem, seconds=each, branch="minimal", **options) if twice else maximal
-    return Bracket(maximal, minimal, why_no_comparison(problem.form))
+    return Bracket(maximal, minimal, why_no_comparison(problem.system))

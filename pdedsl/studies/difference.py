@@ -8,13 +8,15 @@ from typing import TYPE_CHECKING
 import sympy as sp
 from numpy.typing import ArrayLike
 
+from pdedsl.analysis.fields import distance, outputs, sample_points
+from pdedsl.analysis.members import Member
+from pdedsl.analysis.scale_analysis import ScaleAnalysis
+from pdedsl.arrays import Array
+from pdedsl.engines.choice import choose_classical
 from pdedsl.errors import UnsupportedError
-from pdedsl.field import distance, outputs, sample_points
-from pdedsl.language.geometry import Array
+from pdedsl.estimators.reference import MARGIN
 from pdedsl.language.parameters import Fit, Span
-from pdedsl.referee import MARGIN, Member
-from pdedsl.results.solution import Solution
-from pdedsl.scaling.survey import Survey
+from pdedsl.solution import Solution
 from pdedsl.solver import solve
 
 if TYPE_CHECKING:
@@ -33,7 +35,7 @@ class Difference:
         a, b = (
             outputs(compiled, s.field, sample_points(compiled)) for s in (self.first, self.second)
         )
-        floors = Survey(compiled).floors
+        floors = ScaleAnalysis(compiled).floors
         return min(distance(a, b, floors), distance(b, a, floors))
 
     def evaluate(self, expr: sp.Expr, /, **coordinates: ArrayLike) -> Array:
@@ -47,7 +49,7 @@ class Difference:
         layers = [
             Layer(f"difference in {u.name}", partial(self.evaluate, u)) for u in problem.unknowns
         ]
-        return plot_layers(layers, View(problem.form, fixed))
+        return plot_layers(layers, View(problem.system, fixed))
 
 
 class Verification(Difference):
@@ -82,7 +84,7 @@ def verify(solution: Solution, seconds: float = 60, device: str = "auto") -> Ver
     if pinned := middles | {
         p: solution.parameters[p] for p, v in problem.parameters.items() if isinstance(v, Fit)
     }:
-        member = Member(solution.field, problem.form.variables.dimension, list(middles.values()))
+        member = Member(solution.field, problem.system.variables.dimension, list(middles.values()))
         problem = problem.with_parameters(pinned)
         solution = Solution(problem, member, report.model_copy(update={"standard_errors": ()}))
     start = None if problem.time or report.branch else solution  # to check this state, of several
@@ -95,7 +97,7 @@ def verify(solution: Solution, seconds: float = 60, device: str = "auto") -> Ver
         start=start,
         device=device,
     )
-    if report.method == "pinn":
+    if report.method == "pinn" and not report.guided:
         with suppress(UnsupportedError):
-            return Verification(solution, other(method="grid"))
-    return Verification(solution, other(seed=1))
+            return Verification(solution, other(method=choose_classical(problem.system).name))
+    return Verification(solution, other(seed=1, method="pinn"))

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from pdedsl.analysis.scale_analysis import ScaleAnalysis
+from pdedsl.engines.choice import find_classical
+from pdedsl.engines.settings import Schedule, Settings
 from pdedsl.errors import ProblemError
-from pdedsl.grid.layout import why_no_grid
-from pdedsl.language.problem import Problem
-from pdedsl.pinn.settings import Schedule, Settings
-from pdedsl.report import Method
-from pdedsl.results.solution import Solution
-from pdedsl.scaling.survey import Survey
+from pdedsl.problem import Problem
+from pdedsl.runtime.report import Method
+from pdedsl.solution import Solution
 from pdedsl.solver import compile_for, solve
 from pdedsl.studies.difference import Difference
 
@@ -64,18 +64,21 @@ def k_study(
     if block is None:
         raise ProblemError("The problem has no graph, so nothing depends on k.")
     if k is None:
-        survey = Survey(compiled)
-        units = survey.guess(problem.form.span)
-        k = (survey.gauge(block, units).slopes(units)[0] * np.array(MULTIPLES)).tolist()
+        analysis = ScaleAnalysis(compiled)
+        scales = analysis.guess(problem.system.span)
+        k = (
+            analysis.row_scaling(block, scales).natural_k(scales)[0] * np.array(MULTIPLES)
+        ).tolist()
     if (
         len(values := tuple(sorted(set(map(float, k))))) < 2
         or not 0 < values[0] <= values[-1] < np.inf
     ):
         raise ProblemError(f"k is {list(k)}.", "Give two or more positive values.")
-    method = method or ("pinn" if why_no_grid(problem.form) else "grid")
+    classical = find_classical(problem.system)
+    method = method or (classical.name if classical else "pinn")
     limit = solve(problem, method=method, **options)
     schedules = [
-        Schedule(k=(x / 16, x / 4, x), residual="plain", steps=None if method == "grid" else STEPS)
+        Schedule(k=(x / 16, x / 4, x), residual="plain", steps=STEPS if method == "pinn" else None)
         for x in values
     ]
     solutions = tuple(

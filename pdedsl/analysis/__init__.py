@@ -1,0 +1,1 @@
+"""What the data of a problem tell before it is solved: scales, wavenumbers, comparison."""

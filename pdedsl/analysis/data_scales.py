@@ -1,0 +1,118 @@
+"""Sizes, wavenumbers and rates of change, read from the data."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pdedsl.analysis.sampling import Batch
+from pdedsl.analysis.scales import RowScaling, Scales, rms
+from pdedsl.arrays import Array
+from pdedsl.compiler.compile import Block
+from pdedsl.compiler.operators import Channel
+from pdedsl.compiler.regularization import Regularization
+from pdedsl.runtime.devices import on_host
+
+STRIDE = 1 / 200  # of the half-width: the step over which the data's variation is measured
+
+
+@torch.enable_grad()
+def prescribed(block: Block, batch: Batch) -> list[tuple[Channel, Tensor]]:
+    """The values that Dirichlet and initial conditions give to single channels."""
+    x = batch.coordinates[0]
+    jets = [torch.full_like(x, block.guesses.get(c, 0.0)).requires_grad_() for c in block.channels]
+    data = []
+    for n, row in enumerate(block.smooth(*batch.coordinates, *batch.given, *jets)):
+        if row.requires_grad and all(use.row != n for use in block.uses):
+            slopes = torch.autograd.grad(row.sum(), jets, retain_graph=True, allow_unused=True)
+            used = [(c, s) for c, s in zip(block.channels, slopes, strict=True) if s is not None]
+            used = [(channel, slope) for channel, slope in used if channel not in block.guesses]
+            if len(used) == 1:
+                data.append((used[0][0], (-row / used[0][1]).detach()))
+    return data
+
+
+def first_guess(
+    blocks: Sequence[Block],
+    batches: Sequence[Batch],
+    lengths: Array,
+    unknowns: int,
+    guesses: Sequence[float],
+) -> Scales:
+    """A level and a size for each unknown, from the data or else from a balance of terms."""
+    given: list[list[Tensor]] = [[] for _ in range(unknowns)]
+    for block, batch in zip(blocks[1:], batches[1:], strict=True):
+        for channel, values in prescribed(block, batch):
+            if channel.is_value and values.isfinite().any():
+                given[channel.unknown].append(values[values.isfinite()])
+    levels = np.array([np.mean([float(x.mean()) for x in data] or [0]) for data in given])
+    spreads = [max((rms(x - m) for x in d), default=0) for d, m in zip(given, levels, strict=True)]
+    sizes = np.where(spreads > 1e-12 * np.abs(levels), spreads, 0.0)
+    levels, sizes = np.append(levels, guesses), np.append(sizes, [abs(g) or 1 for g in guesses])
+    fallback = np.where(levels != 0, np.abs(levels), 1.0)
+    for _ in range(unknowns):  # each pass can carry a size across one more equation
+        if not sizes.all():
+            scales = Scales(lengths, levels, np.where(sizes > 0, sizes, fallback))
+            needs = [_forced(*pair, scales, sizes) for pair in zip(blocks, batches, strict=True)]
+            sizes = np.where(sizes > 0, sizes, np.max(needs, axis=0))
+    return Scales(lengths, levels, np.where(sizes > 0, sizes, fallback))
+
+
+def _forced(block: Block, batch: Batch, scales: Scales, known: Array) -> Array:
+    """The size that each unknown needs to balance the residual of a constant state."""
+    flat = scales.constant(block.channels, batch)
+    row_scaling = RowScaling(block, batch, flat, scales)
+    table = np.stack(
+        [
+            row_scaling.rows @ replace(scales, sizes=one).of(block.channels)
+            for one in np.eye(len(known))
+        ],
+        1,
+    )
+    natural = Regularization.uncentred(row_scaling.natural_k(scales).tolist())
+    rows = block.program(*batch.coordinates, *batch.given, *flat, *natural.map(on_host).inputs)
+    force = np.array([float(row.nan_to_num(0, 0, 0).abs().max()) / 2 for row in rows])
+    force = (force + table @ known)[:, None]
+    needs = np.divide(force, table, out=np.zeros_like(table), where=table > 0)
+    smallest = np.where(needs > 0, needs, np.inf).min(0)
+    return np.where(np.isfinite(smallest), smallest, 0)
+
+
+def wavenumbers(
+    blocks: Sequence[Block], batches: Sequence[Batch], scales: Scales, halves: Array
+) -> Array:
+    """For each axis, the wavenumber of the data and the forcing g, in radians for half the axis.
+
+    It is mean |∂g| / (2 mean |g - median g|). By total variation, a jump counts as one wave only.
+    """
+    found = np.ones(len(halves))
+    for block, batch in zip(blocks, batches, strict=True):
+        rest = [*batch.given, *scales.constant(block.channels, batch)]
+        rows = block.smooth(*batch.coordinates, *rest)
+        for axis, x in enumerate(batch.coordinates):
+            if x.min() == x.max() or any(n.any() for n in batch.given[axis : axis + 1]):
+                continue
+            moved = list(batch.coordinates)
+            moved[axis] = x - STRIDE * halves[axis] * (x - x.mean()).sign()
+            for row, near in zip(rows, block.smooth(*moved, *rest), strict=True):
+                spread = float((row - row.nanmedian()).abs().nanmean())
+                if 1e-9 * rms(row) < spread < np.inf:
+                    wavenumber = float((row - near).abs().nanmean()) / STRIDE / spread / 2
+                    found[axis] = np.fmax(found[axis], min(wavenumber, 1 / STRIDE))
+    return found
+
+
+def balancing_rate(block: Block, batch: Batch, scales: Scales) -> float:
+    """The rate at which time derivatives must work to balance the other terms of the equations."""
+    row_scaling = RowScaling(block, batch, scales.constant(block.channels, batch), scales)
+
+    def rows(rate: float) -> Array:
+        lengths = np.append(scales.lengths[:-1], 1 / rate)
+        return row_scaling.rows @ replace(scales, lengths=lengths).of(block.channels)
+
+    rates = np.geomspace(1e-2, 1e8, 121) / scales.lengths[-1]
+    others = rows(1e-6 * rates[0])
+    balanced = np.array([rows(rate) >= 2 * others for rate in rates])
+    return float(rates[balanced.argmax(0).max()])

@@ -1,0 +1,64 @@
+"""What an engine returns: the unknowns as functions of the coordinates."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from pdedsl.analysis.sampling import Batch, SamplingRegion
+from pdedsl.analysis.scale_analysis import HOST_FLOAT64
+from pdedsl.arrays import Array
+from pdedsl.compiler.compile import CompiledProblem
+from pdedsl.compiler.operators import Channel
+from pdedsl.ir.regions import INTERIOR
+
+POINTS = 8192
+
+
+class Field(nn.Module):
+    def jets(self, points: Tensor, channels: Sequence[Channel]) -> list[Tensor]:
+        """Channels at points of shape (N, coordinates), in the dtype and device of the points.
+
+        Autograd and torch.func can differentiate them to any order.
+        """
+        raise NotImplementedError
+
+    def read(self, points: Tensor, channels: Sequence[Channel]) -> list[Tensor]:
+        """The same with no gradients and no tracing, so it may look where the points lie."""
+        return self.jets(points, channels)
+
+    @property
+    def fitted(self) -> list[float]:
+        """The values of the `Fit` parameters."""
+        return []
+
+
+def sample_points(compiled: CompiledProblem, count: int = POINTS, seed: int = 0) -> Tensor:
+    """The same uniform points each time, where the answer is wanted."""
+    system = compiled.system
+    place = SamplingRegion(
+        INTERIOR, system.window, system.variables.family, system.span, HOST_FLOAT64
+    )
+    return torch.stack(place.uniform(count, np.random.default_rng(seed)).coordinates, 1)
+
+
+@torch.no_grad()
+def outputs(compiled: CompiledProblem, field: Field, points: Tensor) -> Array:
+    """The unknowns that errors are judged on, as rows."""
+    return compiled.outputs(field.read, points).numpy()
+
+
+@torch.no_grad()
+def start_values(compiled: CompiledProblem, field: Field) -> Batch:
+    """The channels of the outputs, at other points than those that errors are judged on."""
+    points = sample_points(compiled, 2 * POINTS, seed=1)
+    return Batch(
+        list(points.unbind(1)), field.read(points, compiled.outputs.channels), HOST_FLOAT64
+    )
+
+
+def distance(values: Array, reference: Array, floors: Array) -> float:
+    """The largest relative L2 distance of any row. No row's norm counts as below `floors`."""
+    gaps, norms = (np.sqrt(np.square(x).mean(1)) for x in (values - reference, reference))
+    return float(np.nan_to_num(gaps / np.maximum(norms, floors), nan=np.inf).max())

@@ -1,0 +1,91 @@
+"""The characteristic scales of a compiled problem."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from pdedsl.analysis import data_scales
+from pdedsl.analysis.sampling import Batch, Interval, SamplingRegion
+from pdedsl.analysis.scales import RowScaling, Scales, responses
+from pdedsl.arrays import Array
+from pdedsl.compiler.compile import Block, CompiledProblem
+from pdedsl.errors import ProblemError
+from pdedsl.ir.regions import INTERIOR
+from pdedsl.runtime.devices import on_host
+
+POINTS = 4096
+ZERO = 1e-4  # of the guessed size
+HOST_FLOAT64 = on_host(0)
+
+
+class ScaleAnalysis:
+    """`wavenumbers` are those of the data, in radians for half of each axis."""
+
+    def __init__(self, compiled: CompiledProblem, blocks: Sequence[Block] | None = None) -> None:
+        self.compiled, self.system, self.blocks = (
+            compiled,
+            compiled.system,
+            blocks or compiled.shifted,
+        )
+        self.unknowns, span = len(compiled.unknowns), self.system.span
+        self.wavenumbers = np.ones(len(compiled.coordinates))
+        batches, rough = self.batches(span), self.guess(span)
+        for block, batch in zip(self.blocks, batches, strict=True):
+            jets = rough.constant(block.channels, batch)
+            term = block.smooth.culprit(*batch.coordinates, *batch.given, *jets, ignored=len(jets))
+            if term:
+                raise ProblemError(
+                    f"In {' and '.join(block.labels)}, {term} has no finite value at some points.",
+                    "Give it one everywhere, for example with a Piecewise that ends in (0, True).",
+                )
+        self.wavenumbers = data_scales.wavenumbers(self.blocks, batches, rough, self.halves(span))
+
+    def ranges(self, span: Interval | None) -> Array:
+        """The ends of each coordinate, as rows."""
+        return SamplingRegion(
+            INTERIOR, self.system.geometry, self.system.variables.family, span, HOST_FLOAT64
+        ).ranges.T
+
+    def halves(self, span: Interval | None) -> Array:
+        return np.diff(self.ranges(span))[:, 0] / 2
+
+    def wavenumbers_in(self, span: Interval | None) -> Array:
+        """`wavenumbers` for a part of the time span."""
+        return np.maximum(self.wavenumbers * self.halves(span) / self.halves(self.system.span), 1)
+
+    def guess(self, span: Interval | None) -> Scales:
+        lengths, guesses = (
+            self.halves(span) / self.wavenumbers_in(span),
+            self.system.variables.guesses,
+        )
+        return data_scales.first_guess(
+            self.blocks, self.batches(span), lengths, self.unknowns, guesses
+        )
+
+    def batches(self, span: Interval | None) -> list[Batch]:
+        return [self.batch(block, span) for block in self.blocks]
+
+    def batch(self, block: Block, span: Interval | None) -> Batch:
+        place = SamplingRegion(
+            block.region, self.system.geometry, self.system.variables.family, span, HOST_FLOAT64
+        )
+        return place.uniform(POINTS, np.random.default_rng(0))
+
+    def row_scaling(self, block: Block, scales: Scales) -> RowScaling:
+        """Near a constant state."""
+        batch = self.batch(block, self.system.span)
+        return RowScaling(block, batch, scales.constant(block.channels, batch), scales)
+
+    @cached_property
+    def floors(self) -> Array:
+        """For each output, the norm below which it counts as zero, so that errors have a scale."""
+        scales, readout = self.guess(self.system.span), self.compiled.outputs
+        batch = self.batch(self.blocks[0], self.system.span)
+        jets = scales.constant(readout.channels, batch)
+        return ZERO * responses(readout.program, batch, jets) @ scales.of(readout.channels)
+
+    @cached_property
+    def order(self) -> int:
+        """Of the highest derivative in any block."""
+        return max(sum(o) for b in self.blocks for c in b.channels for o, _ in c.operator)

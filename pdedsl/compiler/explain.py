@@ -1,0 +1,58 @@
+"""What the compiler makes of a problem, stage by stage, as text."""
+
+from dataclasses import replace
+from textwrap import indent
+
+import sympy as sp
+
+from pdedsl.compiler.compile import Block, CompiledProblem
+from pdedsl.ir.regions import Region
+from pdedsl.ir.system import Statement
+from pdedsl.language.printing import show
+from pdedsl.language.terms import SetExpr, Term
+from pdedsl.regularization.envelope import substitute
+from pdedsl.regularization.residuals import regularize
+
+K = sp.Symbol("k", positive=True)
+
+
+def regularized_terms(compiled: CompiledProblem) -> list[tuple[Term, sp.Expr]]:
+    """Each graph term as it enters its equation, and its f_k, both in the graph's own variable."""
+    pairs = []
+    for statement in compiled.system.statements:
+        for term in statement.expr.terms:
+            own = Term(term.factor, term.graph, term.graph.variable)
+            alone = replace(statement, expr=SetExpr(sp.S.Zero, (own,)), resisting=(True,))
+            f_k = regularize(alone, compiled.system.variables, False, compiled.side)
+            pairs.append((own, substitute(f_k.residual, {s.k: K for s in f_k.regularizers})))
+    return pairs
+
+
+def sections(compiled: CompiledProblem) -> dict[str, str]:
+    graphs = dict.fromkeys(str(t.graph) for s in compiled.system.statements for t in s.expr.terms)
+    envelopes = [
+        f"{SetExpr(sp.S.Zero, (term,))} becomes {show(f_k)}"
+        for term, f_k in regularized_terms(compiled)
+    ]
+    return {
+        "Inclusions": "\n".join([*map(_inclusion, compiled.system.statements), *graphs]),
+        f"Regularization f_k, {compiled.side} envelope": "\n".join(envelopes) or "none needed",
+        "Plain residuals": "\n".join(map(_residuals, compiled.plain)),
+        "Shifted residuals": "\n".join(map(_residuals, compiled.shifted)),
+    }
+
+
+def joined(parts: dict[str, str]) -> str:
+    return "\n\n".join(f"{title}\n{indent(text, '  ')}" for title, text in parts.items()) + "\n"
+
+
+def _inclusion(statement: Statement) -> str:
+    return f"0 {'∈' if statement.expr.terms else '='} {statement.expr}{_where(statement.region)}"
+
+
+def _residuals(block: Block) -> str:
+    return "\n".join(show(expr) + _where(block.region) for expr in block.expressions)
+
+
+def _where(region: Region) -> str:
+    return "" if region.kind == "interior" else f"  {region}"

@@ -1,0 +1,80 @@
+"""Values on a mesh at some times, as a function of the coordinates."""
+
+from collections.abc import Sequence
+from functools import cache
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pdedsl.analysis.fields import Field
+from pdedsl.compiler.operators import Channel
+from pdedsl.engines.grid.mesh import Mesh1D
+from pdedsl.numerics.interpolation import lagrange
+
+
+class GridFunction(Field):
+    """`values` runs over time, unknowns and space. A steady one has no `times`, and one frame."""
+
+    values: Tensor
+    times: Tensor
+
+    def __init__(self, axes: Sequence[Mesh1D], times: Tensor, values: Tensor) -> None:
+        super().__init__()
+        if values.shape[2:] != tuple(mesh.size for mesh in axes) or len(values) != max(
+            len(times), 1
+        ):
+            raise ValueError(f"Values of shape {tuple(values.shape)} do not fit their mesh.")
+        self.axes = tuple(axes)
+        self.register_buffer("times", times)
+        self.register_buffer("values", values.contiguous())
+
+    def __str__(self) -> str:
+        nodes = " × ".join(str(mesh.size) for mesh in self.axes)
+        return " and ".join(
+            [f"{nodes} nodes"] * bool(nodes) + [f"{len(self.times)} times"] * bool(len(self.times))
+        )
+
+    def jets(self, points: Tensor, channels: Sequence[Channel]) -> list[Tensor]:
+        """By local polynomials: cubics, or of a higher degree for high derivatives."""
+        own, strides = points.to(self.times), self.values.stride()
+        orders = [n for channel in channels for term, _ in channel.operator for n in term]
+        width = max(4, 2 + max(orders, default=0))
+        stencils = [self._stencil(axis, x, width) for axis, x in enumerate(own.unbind(1))]
+        index = own.new_zeros(len(own), dtype=torch.long)
+        for (nodes, _), stride in zip(stencils, [*strides[2:], strides[0]], strict=False):
+            index = index[..., None] + stride * nodes.view(
+                len(own), *[1] * (index.ndim - 1), nodes.shape[1]
+            )
+
+        @cache
+        def weights(axis: int, order: int) -> Tensor:
+            return torch.stack(lagrange(list(stencils[axis][1].unbind(1)), order), 1)
+
+        def derivative(unknown: int, term: Sequence[int]) -> Tensor:
+            near = self.values.view(-1)[index + unknown * strides[1]].to(own)
+            for axis, order in enumerate(term):
+                near = torch.einsum("pi...,pi->p...", near, weights(axis, order))
+            return near
+
+        return [
+            torch.stack([c * derivative(channel.unknown, term) for term, c in channel.operator])
+            .sum(0)
+            .to(points)
+            for channel in channels
+        ]
+
+    def _stencil(self, axis: int, x: Tensor, width: int) -> tuple[Tensor, Tensor]:
+        """The nearest nodes of each point along an axis, and their offsets from it."""
+        around = torch.arange(width, device=x.device)
+        if axis == len(self.axes):
+            first = torch.searchsorted(self.times, x.contiguous()) - width // 2
+            nodes = first.clamp(0, len(self.times) - width)[:, None] + around
+            return nodes, self.times[nodes] - x[:, None]
+        mesh = self.axes[axis]
+        if mesh.periodic:
+            x = mesh.nodes[0] + (x - mesh.nodes[0]) % mesh.period
+        known = x.new_tensor(mesh.at(np.arange(-width, mesh.size + width + 1)))
+        first = torch.searchsorted(known, x.contiguous()) - width - width // 2
+        nodes = (first if mesh.periodic else first.clamp(0, mesh.size - width))[:, None] + around
+        return nodes % mesh.size, known[nodes + width] - x[:, None]

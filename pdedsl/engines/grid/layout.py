@@ -1,0 +1,178 @@
+"""Give each unknown at each node one row of the system: its equation, or a boundary condition.
+
+An equation of order m along an axis gives up m layers of nodes to the conditions on that axis.
+"""
+
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from pdedsl.arrays import Array, Indices
+from pdedsl.compiler.compile import Block, CompiledProblem
+from pdedsl.engines.grid.mesh import Mesh
+from pdedsl.errors import UnsupportedError
+from pdedsl.ir.regions import boundary
+from pdedsl.ir.system import Statement
+from pdedsl.ir.variables import Jet
+from pdedsl.language.domains import Space
+from pdedsl.language.terms import SetExpr
+
+USE_THE_NETWORK = 'Use method="pinn".'
+
+
+@dataclass(frozen=True)
+class Patch:
+    """Some rows of a block at some nodes. `slots` has their places in the system, row by row."""
+
+    index: int
+    rows: tuple[int, ...]
+    nodes: Indices
+    shifts: tuple[float, ...]
+    normals: Array
+    slots: Indices
+
+
+@dataclass(frozen=True)
+class _Condition:
+    """A row of a block on one face, which takes this layer of an equation's nodes."""
+
+    index: int
+    row: int
+    equation: int
+    axis: int
+    side: int
+    layer: int
+    order: int
+
+
+class Layout:
+    """`owners` has the unknown whose nodes each equation stands on."""
+
+    def __init__(self, compiled: CompiledProblem, plain: bool) -> None:
+        system = self.system = compiled.system
+        v = system.variables
+        self.orders = np.array([self._orders(equation) for equation in system.equations])
+        weights = self.orders.sum(2) + np.array([self._holds(e) for e in system.equations])
+        for row, equation in zip(weights, system.equations, strict=True):
+            if equation.lead is not None:
+                row[v.jets[equation.lead].unknown] += 10
+        self.owners = linear_sum_assignment(weights, maximize=True)[1]
+        self.blocks = [
+            block
+            for block in (compiled.plain if plain else compiled.shifted)
+            if block.region.kind != "initial"
+        ]
+        statements = [[s for s in system.statements if s.region == b.region] for b in self.blocks]
+        for statement in self._cuts():
+            self.blocks.append(Block([statement], v, True, compiled.side))
+            statements.append([statement])
+        self.layers = np.zeros((len(system.equations), v.dimension, 2), int)
+        conditions = [
+            self._assign(index, row, statement, system.geometry.axis(face), face.side)
+            for index, group in enumerate(statements)
+            for row, statement in enumerate(group)
+            if statement.region.kind == "boundary" and system.geometry
+            for face in statement.region.faces
+        ]
+        self.conditions = sorted(conditions, key=lambda c: (c.layer, c.order))  # values get corners
+
+    def patches(self, mesh: Mesh) -> list[Patch]:
+        nodes = np.arange(mesh.size).reshape(mesh.shape)
+        free = np.ones((len(self.owners), *mesh.shape), bool)
+        faces = defaultdict(list)
+        for c in self.conditions:
+            layer: Any = (slice(None),) * c.axis + (c.layer if c.side < 0 else -1 - c.layer, ...)
+            taken = free[c.equation][layer].copy()
+            free[c.equation][layer] = False
+            normals = np.tile(c.side * np.eye(len(mesh.axes))[c.axis], (taken.sum(), 1))
+            slots = self.owners[c.equation] * mesh.size + nodes[layer][taken]
+            faces[c.index, c.row].append(
+                (np.asarray(nodes.take(-(c.side > 0), c.axis))[taken], normals, slots)
+            )
+        patches: dict[object, Patch] = {}
+        for row, (kept, layers) in enumerate(zip(free, self.layers, strict=True)):
+            # An odd derivative is centred between the nodes. On them, odd and even would decouple.
+            odd = self.orders[row].max(0) % 2
+            shifts = tuple((odd * np.sign(layers[:, 1] - layers[:, 0]) / 2).tolist())
+            here = np.flatnonzero(kept)
+            slots = self.owners[row] * mesh.size + here[None]
+            if same := patches.get(key := (shifts, kept.tobytes())):
+                patches[key] = replace(
+                    same, rows=(*same.rows, row), slots=np.vstack([same.slots, slots])
+                )
+            else:
+                patches[key] = Patch(0, (row,), here, shifts, np.zeros((len(here), 0)), slots)
+        for (index, row), parts in faces.items():
+            here, normals, slots = map(np.concatenate, zip(*parts, strict=True))
+            patches[index, row] = Patch(
+                index, (row,), here, (0.0,) * len(mesh.axes), normals, slots[None]
+            )
+        return list(patches.values())
+
+    def _jets(self, statement: Statement) -> list[Jet]:
+        v = self.system.variables
+        return [v.jets[jet] for jet in v.jets_in(*statement.expr.expressions)]
+
+    def _orders(self, statement: Statement) -> Indices:
+        """The highest derivative of each unknown along each axis."""
+        v = self.system.variables
+        table = np.zeros((len(v.unknowns), v.dimension), int)
+        for jet in self._jets(statement):
+            table[jet.unknown] = np.maximum(table[jet.unknown], jet.orders[: v.dimension])
+        return table
+
+    def _holds(self, statement: Statement) -> Indices:
+        unknowns = [jet.unknown for jet in self._jets(statement)]
+        return np.isin(np.arange(len(self.system.variables.unknowns)), unknowns).astype(int)
+
+    def _cuts(self) -> list[Statement]:
+        """Where an evolving Space is cut off, each diffusing unknown gets a level end."""
+        system, v, cuts = self.system, self.system.variables, []
+        if not (system.span and system.window and isinstance(system.window.domain, Space)):
+            return []
+        assert system.geometry is not None
+        for owner, orders in zip(self.owners, self.orders, strict=True):
+            if orders.max() > 2 or (orders.max(0) == 1).any():
+                raise UnsupportedError(
+                    "On Space, the grid engine takes equations of second order only.",
+                    f"State a Box with its conditions. Or: {USE_THE_NETWORK}",
+                )
+            faces = [
+                f
+                for f in system.geometry.walls(system.periodic)
+                if orders[:, system.geometry.axis(f)].any()
+            ]
+            units = np.eye(v.dimension, v.dimension + 1, dtype=int).tolist()
+            slope = sum(
+                n * v.symbol(Jet(int(owner), tuple(o)))
+                for n, o in zip(v.normals, units, strict=True)
+            )
+            cuts += [Statement("the far field", boundary(*faces), SetExpr(slope))] if faces else []
+        return cuts
+
+    def _assign(
+        self, index: int, row: int, statement: Statement, axis: int, side: int
+    ) -> _Condition:
+        orders, used = self.orders[:, :, axis], self.layers[:, axis]
+        here, holds = used[:, int(side > 0)], self._holds(statement)
+        room = np.flatnonzero(used.sum(1) < orders.max(1))
+        if not len(room):
+            raise UnsupportedError(
+                f"The grid engine finds no equation that {statement.label} completes.",
+                f"Drop the condition if the others decide it. Or: {USE_THE_NETWORK}",
+            )
+        best = max(
+            room,
+            key=lambda e: (
+                2 * here[e] < orders[e].max(),
+                holds[self.owners[e]] and orders[e, self.owners[e]],
+                orders[e] @ holds,
+            ),
+        )
+        here[best] += 1
+        return _Condition(
+            index, row, int(best), axis, side, here[best] - 1, self._orders(statement).max()
+        )

@@ -1,0 +1,97 @@
+"""A tensor mesh on a box, and its difference matrices."""
+
+from dataclasses import dataclass
+from functools import reduce
+from math import prod
+
+import numpy as np
+from scipy import sparse
+
+from pdedsl.arrays import Array, Indices
+from pdedsl.compiler.operators import Orders
+from pdedsl.numerics.interpolation import lagrange
+
+
+@dataclass(frozen=True, eq=False)
+class Mesh1D:
+    """The nodes of an axis, with both ends. If it is periodic, the last is the first again."""
+
+    nodes: Array
+    periodic: bool
+
+    @property
+    def cells(self) -> int:
+        return len(self.nodes) - 1
+
+    @property
+    def size(self) -> int:
+        return self.cells + (not self.periodic)
+
+    @property
+    def period(self) -> float:
+        return float(self.nodes[-1] - self.nodes[0])
+
+    def at(self, index: Indices) -> Array:
+        """The nodes, continued periodically beyond the ends."""
+        periods, place = np.divmod(index, self.cells)
+        return np.where(
+            index == self.cells, self.nodes[-1], self.nodes[place] + periods * self.period
+        )
+
+    def points(self, shift: float) -> Array:
+        """The nodes, each moved by this share of the cell beside it."""
+        index = np.arange(self.size)
+        return self.at(index) + abs(shift) * (
+            self.at(index + np.sign(shift).astype(int)) - self.at(index)
+        )
+
+    def stencils(self, order: int, shift: float) -> sparse.csr_array:
+        """A derivative of second order at `points`: centred, and one-sided near the ends."""
+        size, width = self.size, order + 2
+        if not order and not shift:
+            return sparse.eye_array(size, format="csr")
+        centred = width - (width % 2 == (shift != 0))
+        first = np.rint(np.arange(size) + shift - (centred - 1) / 2).astype(int)
+        fits = self.periodic | ((first >= 0) & (first + centred <= size))
+        total = sparse.csr_array((size, size))
+        for chosen, count, start in (
+            (fits, centred, first),
+            (~fits, width, first.clip(0, size - width)),
+        ):
+            rows = np.flatnonzero(chosen)
+            columns = [start[rows] + n for n in range(count)]
+            weights = lagrange(
+                [self.at(column) - self.points(shift)[rows] for column in columns], order
+            )
+            places = np.tile(rows, count), np.concatenate(columns) % size
+            total = total + sparse.csr_array((np.concatenate(weights), places), (size, size))
+        return total
+
+
+@dataclass(frozen=True)
+class Mesh:
+    """With no axes it has one node, for an ODE."""
+
+    axes: tuple[Mesh1D, ...]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(axis.size for axis in self.axes)
+
+    @property
+    def size(self) -> int:
+        return prod(self.shape)
+
+    def points(self, shifts: tuple[float, ...] | None = None) -> Array:
+        """The nodes as rows, moved by a share of a cell along each axis."""
+        columns = [axis.points(shifts[n] if shifts else 0) for n, axis in enumerate(self.axes)]
+        return np.reshape(np.meshgrid(*columns, indexing="ij"), (len(columns), self.size)).T
+
+    def derivative(self, orders: Orders, shifts: tuple[float, ...]) -> sparse.csr_array:
+        factors = [
+            axis.stencils(order, shift)
+            for axis, order, shift in zip(self.axes, orders, shifts, strict=True)
+        ]
+        return reduce(
+            lambda a, b: sparse.kron(a, b, "csr"), factors, sparse.eye_array(1, format="csr")
+        )

@@ -1,0 +1,70 @@
+"""Steady states on one mesh."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from pdedsl.arrays import Array
+from pdedsl.engines.grid.discretization import Discretization, Smoothing
+from pdedsl.engines.grid.tuning import TUNING
+from pdedsl.numerics.bdf import STEADY
+from pdedsl.numerics.linear import Linearization, rms
+from pdedsl.numerics.newton import Newton
+
+
+@dataclass(frozen=True)
+class Steady:
+    discrete: Discretization
+    newton: Newton
+    smoothing: Smoothing
+
+    def linearize(self, state: Array, steep: bool = True) -> Linearization:
+        return self.discrete.equations(STEADY, self.smoothing, state)(state, steep)
+
+    @property
+    def patience(self) -> int:
+        """Iterations. A free boundary may move by no more than one cell in each."""
+        return 60 + 6 * min(max(self.discrete.mesh.shape), 100)
+
+    def near(self, state: Array, iterations: int | None = None) -> Array | None:
+        """The solution that Newton's method reaches from a state."""
+        return self.newton.solve(
+            self.linearize, state, TUNING.precision, iterations or self.patience
+        )
+
+    def continued(self) -> Array | None:
+        """By continuation in k, from a constant state."""
+        state, final = self.constant, self.smoothing
+        exact = all(use.exact for block in self.discrete.blocks for use in block.uses)
+        for k, width in () if exact else TUNING.continuation:
+            fixed_k = final.fixed_k and final.fixed_k * k / TUNING.continuation[-1][0]
+            soft = Smoothing(min(k, final.envelope_k), width, frozen=False, fixed_k=fixed_k)
+            if (found := replace(self, smoothing=soft).near(state)) is not None:
+                state = found
+        return self.near(state)
+
+    def extreme(self) -> Array | None:
+        """Monotone iteration: each sweep holds the falling jumps at their values of the last.
+
+        The first has them all on the envelope's side. Under comparison the states then move one
+        way only, and stop at the first solution.
+        """
+        frozen = replace(self.smoothing, frozen=True)
+        state = self._sweep(self.constant, replace(frozen, least_width=1e6))
+        for _ in range(TUNING.monotone_sweeps):
+            if state is None:
+                return None
+            before, state = state, self._sweep(state, frozen)
+            if state is not None and rms(state - before) < 1e-5 * max(rms(state), 1):
+                return state if (polished := self.near(state, 20)) is None else polished
+        return None if state is None else self.near(state)
+
+    def _sweep(self, state: Array, smoothing: Smoothing) -> Array | None:
+        equations = self.discrete.equations(STEADY, smoothing, state)
+        return self.newton.solve(equations, state, TUNING.precision, self.patience)
+
+    @cached_property
+    def constant(self) -> Array:
+        scales = self.discrete.scales
+        return np.repeat(scales.levels / scales.sizes, self.discrete.mesh.size)

@@ -1,0 +1,67 @@
+"""Many steady states of one problem, and whether each is stable."""
+
+from collections.abc import Iterator
+from functools import partial, reduce
+
+import numpy as np
+from scipy import linalg
+
+from pdedsl.analysis.fields import Field
+from pdedsl.arrays import Array
+from pdedsl.engines.grid.hierarchy import Grids
+from pdedsl.engines.grid.steady import Steady
+from pdedsl.engines.grid.tuning import TUNING
+from pdedsl.numerics import deflation
+from pdedsl.numerics.bdf import STEADY
+from pdedsl.numerics.linear import rms
+
+
+def search(grids: Grids, known: list[Field], rng: np.random.Generator) -> Iterator[Field]:
+    """Other steady states than those `known`, on a coarse mesh."""
+    steady = grids.steady(TUNING.search_levels[grids.dimension])
+    polished = [steady.near(grids.state(steady.discrete, field)) for field in known]
+    states = [state for state in polished if state is not None]
+    draw = partial(_start, steady, rng=rng)
+    for state in deflation.search(grids.newton, steady.linearize, states, draw, TUNING.precision):
+        yield grids.function(steady.discrete, np.zeros(0), [state])
+
+
+def _start(steady: Steady, states: list[Array], rng: np.random.Generator) -> Array:
+    """A blend of two known states, where an unstable one often lies, or a smooth random state."""
+    if len(states) > 1 and rng.random() < 0.6:
+        states = sorted(states, key=np.mean)
+        first, share = rng.integers(len(states) - 1), 0.5 * 50 ** -rng.random()
+        share = rng.choice([share, 1 - share])  # near a fold, two states are close together
+        return share * states[first] + (1 - share) * states[first + 1]
+    modes = [
+        np.cos(np.outer(np.arange(5), np.linspace(0, np.pi, n))) / np.arange(1, 6)[:, None]
+        for n in steady.discrete.mesh.shape
+    ]
+    weights = rng.standard_normal((steady.discrete.unknowns, *[5] * len(modes)))
+    field = reduce(lambda w, cosines: np.tensordot(w, cosines, (1, 0)), modes, weights)
+    centre = states[rng.integers(len(states))] if states else steady.constant
+    return centre + field.ravel() * max(rms(centre), 1) * 10 ** rng.uniform(-1, 1.5)
+
+
+def is_stable(grids: Grids, field: Field) -> bool | None:
+    """Under the flow u_t = (the equation's side with +Δu). None if an equation has no such side."""
+    if any(equation.lead is None for equation in grids.system.equations):
+        return None
+    level = max((n for n in range(8) if grids.unknowns(n) <= TUNING.stability_unknowns), default=0)
+    steady = grids.steady(level, field)
+    discrete, state = steady.discrete, grids.state(steady.discrete, field)
+    jacobian = steady.linearize(state).jacobian.toarray()
+    masses = np.zeros(discrete.size)
+    for patch in (patch for patch in discrete.patches if patch.index == 0):
+        for row, slots in zip(patch.rows, patch.slots, strict=True):
+            masses[slots] = (
+                discrete.row_weights(STEADY)[0][row] * grids.scales.sizes[grids.layout.owners[row]]
+            )
+    inner = masses > 0
+    held = (
+        linalg.solve(jacobian[~inner][:, ~inner], jacobian[~inner][:, inner])
+        if not inner.all()
+        else jacobian[:0]
+    )
+    flow = (jacobian[inner][:, inner] - jacobian[inner][:, ~inner] @ held) / masses[inner, None]
+    return bool(linalg.eigvals(flow).real.min() > 0)

@@ -1,0 +1,71 @@
+"""All that is decided before training, from a problem's dimension, scales and data."""
+
+import numpy as np
+import torch
+
+from pdedsl.analysis.sampling import Interval, SamplingRegion
+from pdedsl.analysis.scale_analysis import ScaleAnalysis
+from pdedsl.compiler.compile import CompiledProblem
+from pdedsl.engines.pinn.check_settings import check_settings
+from pdedsl.engines.pinn.continuation import initial_position
+from pdedsl.engines.pinn.inputs import choose_features
+from pdedsl.engines.pinn.slab_lengths import first_span
+from pdedsl.engines.pinn.stages import Stages
+from pdedsl.engines.settings import Settings, Tucker
+from pdedsl.ir.regions import Region
+from pdedsl.runtime.devices import capacity
+
+
+class Plan:
+    """`first_span` is that of the first time slab, and `like` has the dtype and the device."""
+
+    def __init__(self, compiled: CompiledProblem, settings: Settings, device: torch.device) -> None:
+        self.compiled = compiled
+        self.system = compiled.system
+        self.settings = settings
+        self.blocks = compiled.plain if settings.schedule.residual == "plain" else compiled.shifted
+        self.analysis = analysis = ScaleAnalysis(compiled, self.blocks)
+        self.guesses = self.system.variables.guesses
+        self.first_span = first_span(analysis, settings)
+        self.scales = analysis.guess(self.first_span)
+        self.initial_positions = [initial_position(b, analysis, self.scales) for b in self.blocks]
+        inputs = len(choose_features(analysis, self.first_span).wavenumbers)
+        wavenumbers = analysis.wavenumbers_in(self.first_span)
+        self.stages = Stages(analysis, settings, wavenumbers, inputs, capacity(device))
+        check_settings(self.stages, analysis)
+        single = not self.stages.second_order and self._suits_float32()
+        dtype = getattr(torch, settings.dtype or ("float32" if single else "float64"))
+        self.like = torch.zeros((), dtype=dtype, device=device)
+
+    def sampling_region(self, region: Region, span: Interval | None) -> SamplingRegion:
+        system, spread = self.system, self.settings.sampler.spread
+        return SamplingRegion(
+            region, system.geometry, system.variables.family, span, self.like, spread
+        )
+
+    def __str__(self) -> str:
+        stage, scales = self.stages[0], self.scales
+        kind = f"{type(stage.shape).__name__} {stage.shape.hidden}, "
+        kind += "/".join(stage.shape.activations)
+        kind += f", ranks {stage.shape.ranks}" if isinstance(stage.shape, Tucker) else ""
+        sizes = zip(self.compiled.unknowns, scales.levels, scales.sizes, strict=False)
+        lengths = zip(self.compiled.coordinates, scales.lengths, strict=True)
+        rows = {
+            "network": kind + ("" if self.stages.fixed_shape else ", wider at each stage"),
+            "optimizer": f"{type(self.stages.optimizer).__name__}, {str(self.like.dtype)[6:]}",
+            "points": f"{stage.points} a step",
+            "residual": self.settings.schedule.residual,
+            "unknowns": ", ".join(f"{u} ≈ {level:.3g} ± {size:.3g}" for u, level, size in sizes),
+            "lengths": ", ".join(f"{x}: {length:.3g}" for x, length in lengths),
+        }
+        if self.first_span and self.first_span != self.system.span:
+            rows["windows"] = f"the first ends at {self.first_span[1]:.3g}"
+        return "\n".join(f"{name:<10} {value}" for name, value in rows.items())
+
+    def _suits_float32(self) -> bool:
+        """Seven digits and a small range of exponents serve only moderate units."""
+        scales = self.scales
+        ends = np.abs(self.analysis.ranges(self.system.span)).max(1)
+        exponents = np.abs(np.log10([*scales.lengths, *scales.sizes]))
+        offsets = [*(ends / scales.lengths / 100), *(np.abs(scales.levels) / scales.sizes)]
+        return self.analysis.order <= 2 and exponents.max() < 6 and max(offsets) < 30

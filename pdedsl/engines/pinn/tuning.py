@@ -1,0 +1,107 @@
+"""The network engine's tuned numbers. A tuple has an entry for each stage; its last repeats."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+T = TypeVar("T")
+
+
+def at_stage(values: Sequence[T], stage: int) -> T:
+    return values[min(stage, len(values) - 1)]
+
+
+@dataclass(frozen=True)
+class Tuning:
+    # Networks.
+    first_layer_gain: float = 1.5  # each neuron then bends within a wavelength of the data
+    core_gain: float = 20.0  # lets one learning rate serve a Tucker core and its factors
+    front_fineness: float = 2.0  # fronts are this much finer than the data's waves
+    onset: float = 0.03  # of the first slab: rough initial data smooth out this fast
+    tanh_wavenumber: float = 4.0  # beyond it tanh needs too many neurons, and sines take over
+    least_size: float = 1e-4  # of the first guess: a solution that is zero still needs a scale
+
+    # Weights in the loss, beside that of the equations.
+    condition_weights: tuple[float, ...] = (2, 4, 8, 10)  # rising, as stiff ones stall a start
+    data_weights: tuple[float, ...] = (1, 0.5, 0.2, 0.1)  # falling, lest noise bend the equations
+    start_weight: float = 30  # of a `start`, so that the first damping does not hold it back
+    weak_weights: tuple[float, ...] = (2, 4)  # of the weak residual: without it, fronts get pinned
+    weak_condition_share: float = 0.3  # conditions pin fronts less than the equations do
+    test_functions: tuple[int, ...] = (0, 16, 64, 96)  # by dimension; each is a row of the Jacobian
+    test_wavenumber: float = 4.0  # in those of the data: faster test functions fade as in H⁻¹
+
+    # Continuation in k. Ramps' slopes are in heights of the jump for each size of its argument.
+    crossing_slopes: tuple[float, ...] = (3, 6, 12, 24, 48, 96, 192)  # doubling shows the bias
+    resting_slopes: tuple[float, ...] = (0.3, 1, *crossing_slopes)  # a steep start misses a branch
+    envelope_slopes: tuple[float, ...] = (0.25, 1, 4, 16, 32, 64, 128, 256, 512, 1024)  # for cusps
+    centring_stage: int = 3  # by then a steady problem has chosen its branch
+    resting_margin: float = 0.5  # half-widths from a ramp to a state at rest, lest noise set it off
+    resting_share: float = 0.05  # of the points must lie on a jump: fewer are a front
+    asymmetry: float = (
+        0.22  # errors last on a side with no push, so k is exp(2 * this) larger there
+    )
+    head_start: int = 4  # stages of k that a `start` skips, since a low k would undo it
+
+    # Gauss-Newton stages, on a dense network that widens.
+    widths: tuple[int, ...] = (9, 12, 15, 18, 22, 26, 30)  # a step costs their sixth power
+    gpu_widths: tuple[int, ...] = (12, 16, 20, 25, 30, 36, 42)  # not measured
+    resolutions: tuple[float, ...] = (2, 4, 8, 16)  # a proximal k suits features so much finer
+    rows_for_a_weight: float = 2.5  # with fewer, a step fits its own batch
+    gauss_newton_steps: tuple[int, ...] = (100, 150, 200, 300)  # at most; the loss levels off first
+    horizons: tuple[float, ...] = (0.1, 0.2, 0.3, 0.4, 0.55, 0.7, 0.85)  # at once, u may collapse
+    horizon_steps: int = 5  # each horizon only has to start the next
+    start_steps: int = 40  # fitting known values is a small least-squares problem
+    check_period: int = 5  # steps between two losses on held-out points, each as dear as a step
+    patience: tuple[int, int] = (4, 2)  # checks within which the loss must fall, before and
+    smooth_fall: float = 0.85  # after curvature is averaged; and the share that it must fall to
+    rough_fall: float = 0.8  # a graph makes batches noisy, so small falls mean less
+    smooth_memory: tuple[float, float] = (0.0, 0.5)  # of the last curvature, before and after
+    rough_memory: tuple[float, float] = (0.3, 0.7)  # more, lest one batch undo what another fixed
+    enough_loss: float = 30  # a residual so many times below `tol` ends the first stage early
+
+    # Levenberg-Marquardt steps.
+    damping_tries: int = 8  # each costs a factorization only
+    damping_rise: float = 3.0  # rising faster than it falls keeps most steps accepted
+    damping_fall: float = 2.0
+    corrections: int = 3  # bend a step along the valley, with the factorization at hand
+
+    # Annealing stages: one rise and fall of a first-order optimizer's rate each.
+    warm_up: float = 0.03  # of a stage: the moments must form first
+    first_annealing_steps: int = 400  # they double from stage to stage
+    most_annealing_stages: int = 7  # the next would take hours
+    annealing_resolutions: tuple[float, ...] = (3, 4, 5)  # these steps suffer from a steep k
+    shortest_annealing: float = 0.2  # of its planned steps: a shorter one only shakes the weights
+    scattered_points: int = 1024
+    grid_points: int = 65_536  # on a tensor grid they cost little
+    time_share: float = 0.25  # a solution has less detail in time than along an axis of space
+
+    # A Tucker network that grows. Ranks are in space, for one unknown on a plane.
+    ranks: tuple[int, ...] = (40, 64, 112, 160)  # the last has a million weights
+    rank_steps: tuple[int, ...] = (400, 600, 1000, 2000, 4000)
+    rank_resolutions: tuple[float, ...] = (3, 4, 5.5, 6.5)
+    rank_condition_weight: float = 3
+    rank_betas: tuple[float, float] = (0.85, 0.92)  # its large batches need little averaging
+
+    # Collocation points.
+    pool_factor: int = 8  # batches in a pool whose residual is known
+    pool_steps: int = 6  # for so long the residual stays about where it was
+    grid_steps: int = 100  # the same for the small steps on a tensor grid
+    grid_bins: int = 64  # of the density along an axis
+    scaling_points: int = 1024  # enough for a root mean square
+    most_observations: int = 4096  # in a step, for each `Data`
+
+    # Time slabs.
+    slab_radians: float = 12.0  # of change in time, that one network holds well
+    slab_radians_in_space: float = 4.0  # less, if it must hold space too
+
+    # Estimates, and when to stop.
+    safety: float = 2.0  # the secant is taken along the easy directions of the error
+    least_weak_gain: float = 0.2  # the least error that goes with a unit of the weak residual
+    setbacks: int = 3  # returns to good weights, before a run counts as not finite
+    stall_stages: int = 3  # in which the estimate must fall
+    stall_fall: float = 0.7  # to this share
+    first_stall: int = 6  # before this stage, k is still too low to judge
+    reference_period: int = 10  # steps between two distances from the reference solution
+
+
+TUNING = Tuning()

@@ -1,1 +1,0 @@
-"""The finite-difference engine: the quick answer in low dimension, and the network's referee."""

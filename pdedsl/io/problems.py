@@ -1,0 +1,111 @@
+"""A declared problem as JSON data, and back."""
+
+from typing import Any
+
+from pdedsl import limits
+from pdedsl.language.domains import Ball, Boundary, Box, Combined, Domain, Face, On, Periodic, Space
+from pdedsl.language.graph import Graph
+from pdedsl.language.parameters import Data, Fit, Parameter, Span
+from pdedsl.language.terms import Inclusion, SetExpr, Term
+from pdedsl.language.trees import Reader, Tree, Writer
+from pdedsl.problem import Problem, StoredProblem
+
+
+def problem_to_json(problem: Problem) -> dict[str, Any]:
+    write, graphs = Writer(), list(problem.graph_names())
+
+    def many(items: Any) -> list[Tree]:
+        return [many(item) if isinstance(item, tuple) else write(item) for item in items]
+
+    def inclusion(item: Inclusion) -> list[Tree]:
+        return [[write(side.single), *map(term, side.terms)] for side in (item.lhs, item.rhs)]
+
+    def term(item: Term) -> list[Tree]:
+        return [write(item.coefficient), graphs.index(item.graph), write(item.argument)]
+
+    def domain(item: Domain) -> list[Tree]:
+        if isinstance(item, Combined):
+            return [item.operator, domain(item.left), domain(item.right)]
+        if isinstance(item, Ball):
+            return ["Ball", *many([item.coordinates, item.radius, item.center])]
+        assert isinstance(item, Box)
+        return [type(item).__name__, *many(item.ranges)]
+
+    def parameter(value: Parameter) -> Tree:
+        return (
+            {type(value).__name__: vars(value)} if isinstance(value, Span | Fit) else write(value)
+        )
+
+    def condition(item: On | Periodic) -> dict[str, Tree]:
+        if isinstance(item, Periodic):
+            return {"periodic": write(item.coordinate)}
+        faces = [[domain(face.part), face.part.faces.index(face)] for face in item.where.faces]
+        return {"faces": faces, "condition": inclusion(item.condition)}
+
+    return {
+        "graphs": [[g.name, *many([g.variable, g.thresholds, g.values])] for g in graphs],
+        "equations": [inclusion(equation) for equation in problem.equations],
+        "domain": problem.domain and domain(problem.domain),
+        "time": problem.time and many(problem.time),
+        "initial": many(problem.initial.items()),
+        "boundary": [condition(item) for item in problem.boundary],
+        "parameters": [[write(p), parameter(value)] for p, value in problem.parameters.items()],
+        "data": [
+            [write(d.expr), d.values.tolist(), {x: c.tolist() for x, c in d.coordinates.items()}]
+            for d in problem.data
+        ],
+        "tol": problem.tol,
+        "symbols": write.symbols,
+    }
+
+
+def problem_from_json(data: dict[str, Any]) -> Problem:
+    read = Reader(data["symbols"])
+
+    def many(trees: list[Tree]) -> list[Any]:
+        return [read(tree) for tree in trees]
+
+    def inclusion(sides: list[Tree]) -> Inclusion:
+        return Inclusion(
+            *(SetExpr(read(single), tuple(map(term, rest))) for single, *rest in sides)
+        )
+
+    def term(tree: Tree) -> Term:
+        return Term(read(tree[0]), graphs[tree[1]], read(tree[2]))
+
+    def domain(tree: Tree, depth: int = 0) -> Domain:
+        limits.require_at_most(depth, limits.DOMAIN_PARTS, "domain parts")
+        kind, *rest = tree
+        if kind in ("-", "|", "&"):
+            return Combined(kind, *(domain(side, depth + 1) for side in rest))
+        if kind == "Ball":
+            return Ball(many(rest[0]), read(rest[1]), many(rest[2]))
+        return {"Box": Box, "Space": Space}[kind](*(tuple(many(side)) for side in rest))
+
+    def parameter(tree: Tree) -> Parameter:
+        if isinstance(tree, dict):
+            return Span(**tree["Span"]) if "Span" in tree else Fit(**tree["Fit"])
+        return read(tree)
+
+    def face(tree: Tree) -> Face:
+        return domain(tree[0]).parts[0].faces[tree[1]]
+
+    def condition(item: dict[str, Tree]) -> On | Periodic:
+        if "periodic" in item:
+            return Periodic(read(item["periodic"]))
+        return On(Boundary(tuple(map(face, item["faces"]))), inclusion(item["condition"]))
+
+    graphs = [
+        Graph.from_cells(read(s), many(thresholds), many(values), str(name))
+        for name, s, thresholds, values in data["graphs"]
+    ]
+    return StoredProblem(
+        *map(inclusion, data["equations"]),
+        domain=data["domain"] and domain(data["domain"]),
+        time=data["time"] and tuple(many(data["time"])),
+        initial=dict(map(many, data["initial"])),
+        boundary=[condition(item) for item in data["boundary"]],
+        parameters={read(p): parameter(value) for p, value in data["parameters"]},
+        data=[Data(read(expr), values, **places) for expr, values, places in data["data"]],
+        tol=data["tol"],
+    )

@@ -1,0 +1,1 @@
+"""The `System` that every engine gets: signed statements in real symbols."""

@@ -1,0 +1,39 @@
+"""Where a statement holds."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from pdedsl.arrays import Array
+from pdedsl.language.domains import Face
+
+
+@dataclass(frozen=True, eq=False)
+class Observations:
+    """Points as rows, and the value that was seen at each."""
+
+    points: Array
+    values: Array
+
+
+@dataclass(frozen=True)
+class Region:
+    """A boundary has `faces`, and data have `observations`."""
+
+    kind: Literal["interior", "initial", "boundary", "data"]
+    faces: tuple[Face, ...] = ()
+    observations: Observations | None = None
+
+    def __str__(self) -> str:
+        if self.observations:
+            return f"at {len(self.observations.values)} points"
+        if self.faces:
+            return f"on {', '.join(map(str, self.faces))}"
+        return "at the start" if self.kind == "initial" else "inside"
+
+
+INTERIOR = Region("interior")
+INITIAL = Region("initial")
+
+
+def boundary(*faces: Face) -> Region:
+    return Region("boundary", faces)

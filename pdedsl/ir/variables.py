@@ -1,0 +1,132 @@
+"""A real symbol for each coordinate and each derivative, and the translation into them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+import sympy as sp
+from sympy.core.function import AppliedUndef
+
+from pdedsl import limits
+from pdedsl.errors import ProblemError, UnsupportedError
+from pdedsl.language.expressions import differentiate, expand_sums, ordered, real_derivatives
+from pdedsl.language.functions import require_known_functions
+from pdedsl.language.operators import dn
+from pdedsl.language.parameters import Fit, Parameter, Span
+from pdedsl.language.printing import show, subscripted
+from pdedsl.language.terms import NAME_THE_VALUE
+
+
+@dataclass(frozen=True, order=True)
+class Jet:
+    """A derivative of an unknown, with one order for each coordinate."""
+
+    unknown: int
+    orders: tuple[int, ...]
+
+
+class Variables:
+    """The real symbols of a system, and the translation of the user's expressions into them."""
+
+    def __init__(
+        self,
+        space: tuple[sp.Symbol, ...],
+        time: sp.Symbol | None,
+        unknowns: Iterable[AppliedUndef],
+        known: Mapping[sp.Expr, sp.Expr],
+        parameters: Mapping[sp.Symbol, Parameter],
+    ) -> None:
+        """`known` holds the fixed parameters, and unknowns that others have replaced."""
+        spans = {p: given for p, given in parameters.items() if isinstance(given, Span)}
+        fits = {p: given for p, given in parameters.items() if isinstance(given, Fit)}
+        self.declared = (*space, *spans, *([] if time is None else [time]))
+        self.family = tuple((span.lo, span.hi) for span in spans.values())
+        self.fitted = {p: sp.Dummy(p.name, real=True) for p in fits}
+        self.guesses = tuple(fit.guess for fit in fits.values())
+        self.observed = sp.Dummy("observed", real=True)
+        self._parameters = set(parameters)
+        self.dimension, self.evolves = len(space), time is not None
+        self.unknowns, self.known = tuple(map(self.widened, unknowns)), dict(known)
+        # A jump whose height is known to be positive needs no ramp.
+        signs = {p: {"positive": True} for p, span in spans.items() if span.lo > 0}
+        self.coordinates = tuple(
+            sp.Dummy(x.name, real=True, **signs.get(x, {})) for x in self.declared
+        )
+        self.normals = tuple(sp.Dummy(f"n_{x.name}", real=True) for x in space)
+        self.jets: dict[sp.Symbol, Jet] = {}
+        self._symbols: dict[Jet, sp.Symbol] = {}
+
+    def symbol(self, jet: Jet) -> sp.Symbol:
+        if jet not in self._symbols:
+            names = [
+                x.name for x, n in zip(self.declared, jet.orders, strict=True) for _ in range(n)
+            ]
+            symbol = sp.Dummy(subscripted(self.unknowns[jet.unknown].name, names), real=True)
+            self._symbols[jet], self.jets[symbol] = symbol, jet
+        return self._symbols[jet]
+
+    def jets_in(self, *expressions: sp.Basic) -> list[sp.Symbol]:
+        found = {a for expr in expressions for a in expr.free_symbols if a in self.jets}
+        return sorted(found, key=self.jets.__getitem__)
+
+    def space_order(self, symbol: sp.Symbol) -> int:
+        return sum(self.jets[symbol].orders[: self.dimension])
+
+    def time_order(self, symbol: sp.Symbol) -> int:
+        return self.jets[symbol].orders[-1] if self.evolves else 0
+
+    def widened(self, expr: sp.Basic) -> sp.Basic:
+        """Unknowns as functions of the `Span` parameters too, and of no other parameter."""
+        spans = [p for p in self.declared if p in self._parameters]
+        return expr.xreplace({
+            u: u.func(*(a for a in u.args if a not in self._parameters), *spans)
+            for u in expr.atoms(AppliedUndef)
+        })  # fmt: skip
+
+    def translate(self, expr: sp.Basic) -> sp.Basic:
+        """A user's expression in the system's symbols."""
+        limits.require_small(expr)
+        expr = expand_sums(expr, self.known)
+        for p in {x for d in expr.atoms(sp.Derivative) for x in d.variables} - set(self.declared):
+            raise ProblemError(
+                f"{show(expr)} has a derivative in {p}, which is no coordinate.",
+                "To differentiate in a parameter, declare it as a Span.",
+            )
+        expr = real_derivatives(
+            self.widened(expr).replace(dn, self._along_normal).xreplace(self.known)
+        )
+        limits.require_small(expr, limits.EXPANDED_NODES)
+        if expr.has(sp.Sum):
+            raise UnsupportedError(
+                f"{show(expr)} has no fixed number of terms.", "Truncate the sum."
+            )
+        if expr.has(sp.DiracDelta):
+            raise UnsupportedError(f"{show(expr)} holds the derivative of a jump.", NAME_THE_VALUE)
+        atoms = ordered(expr.atoms(AppliedUndef, sp.Derivative))
+        names = {atom: self.symbol(self._jet(atom)) for atom in atoms}
+        plain = expr.xreplace(
+            names | self.fitted | dict(zip(self.declared, self.coordinates, strict=True))
+        )
+        own = {*self.coordinates, *self.normals, *self.jets, *self.fitted.values()}
+        if stray := ordered(plain.free_symbols - own):
+            raise ProblemError(
+                f"The symbol {stray[0]} in {show(expr)} is neither a coordinate nor a parameter.",
+                f"Add parameters={{{stray[0]}: value}}. "
+                "Symbols with one name but other assumptions are different symbols.",
+            )
+        require_known_functions(plain)
+        return plain
+
+    def _along_normal(self, expr: sp.Expr) -> sp.Expr:
+        return sp.Add(*(n * differentiate(expr, x) for n, x in zip(self.normals, self.declared)))  # noqa: B905
+
+    def _jet(self, atom: sp.Expr) -> Jet:
+        function, variables = (atom.expr, atom.variables) if atom.is_Derivative else (atom, ())
+        if function not in self.unknowns:
+            raise ProblemError(
+                f"{function} is not one of the unknowns {self.unknowns}.",
+                "Use the unknown itself, with all its coordinates. Say where with On or initial.",
+            )
+        limits.require_at_most(len(variables), limits.DERIVATIVE_ORDER, "derivatives in one term")
+        return Jet(self.unknowns.index(function), tuple(map(variables.count, self.declared)))

@@ -1,0 +1,1 @@
+"""The methods of the classical engines that do not depend on the kind of mesh."""

@@ -1,0 +1,148 @@
+"""Backward differentiation formulas (BDF) with variable steps.
+
+At each new time, u_t is the derivative of the polynomial through the new state and the last q.
+The polynomial through q + 1 earlier states predicts the new one, and the miss of that prediction
+is proportional to the local error, which chooses the next step.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from pdedsl.arrays import Array, Mask
+from pdedsl.numerics.interpolation import lagrange
+from pdedsl.numerics.linear import rms
+from pdedsl.numerics.newton import Linearize, Newton
+from pdedsl.numerics.tuning import TUNING
+from pdedsl.numerics.work import SpentError
+
+
+class NoStepError(Exception):
+    """No step from this time on succeeds."""
+
+
+@dataclass(frozen=True)
+class BDFCoefficients:
+    """At `time`, ∂ⁿu/∂tⁿ ≈ rateⁿ·u + history[n - 1]. A steady problem has no time."""
+
+    time: float | None = None
+    rate: float = 0.0
+    history: Sequence[Array] = ()
+
+
+STEADY = BDFCoefficients()
+
+
+class Evolution(Protocol):
+    """A problem that is discrete in space. A state has the unknowns one after the other."""
+
+    @property
+    def initial(self) -> list[Array]:
+        """The state at the start, and its time derivatives below the highest."""
+
+    @property
+    def levels(self) -> Array:
+        """For each unknown, the value that it varies about."""
+
+    @property
+    def differential(self) -> Mask:
+        """For each unknown, whether it has a time derivative. The others may jump."""
+
+    def equations(self, bdf: BDFCoefficients, predicted: Array, last: Array) -> Linearize:
+        """Those of one step."""
+
+
+@dataclass(frozen=True)
+class _Frame:
+    """A state, and its time derivatives below the highest."""
+
+    time: float
+    derivatives: list[Array]
+
+    @property
+    def state(self) -> Array:
+        return self.derivatives[0]
+
+
+def integrate(
+    evolution: Evolution, newton: Newton, span: tuple[float, float], steps: float, order: int
+) -> tuple[Array, list[Array]]:
+    """The times and the states. No step is longer than the span over `steps`."""
+    start, end = span
+    longest = (end - start) / steps
+    first_step = dt = TUNING.first_step * longest
+    frames = [_Frame(start, evolution.initial)]
+    times, states = [start], [frames[0].state]
+    size = len(states[0])
+    dtype = np.float32 if size > TUNING.single_precision_unknowns else float
+    errors = _LocalErrors(evolution)
+    while (now := frames[-1].time) < end:
+        time = end if now + 1.05 * dt > end else now + min(dt, (end - now) / 2)
+        # The data may be rough, so only the first step builds on them.
+        trusted = frames[1:] if len(times) == len(frames) > 1 else frames
+        frame, predicted = _step(evolution, newton, trusted, time)
+        if frame is None:
+            dt /= 4
+            if dt < TUNING.shortest_step * longest:
+                raise NoStepError(now)
+            continue
+        miss = errors.relative(frame.state, predicted)
+        excess = miss * (steps / TUNING.radians) ** (order + 1) if len(trusted) > order else 0.0
+        growth = 0.85 / (excess + 1e-12) ** (1 / (order + 1))
+        dt = min(longest, (time - now) * np.clip(growth, 0.2, 1 + 2 / order))
+        if excess > 3 and time - now > first_step:
+            continue
+        dt = max(dt, min(first_step, 2 * (time - now)))
+        frames = [*frames[-order:], frame]
+        times.append(time)
+        states.append(frame.state.astype(dtype))
+        if len(states) * size > TUNING.most_values:
+            raise SpentError
+    given = np.repeat(evolution.differential, size // len(evolution.levels))
+    states[0] = np.where(given, states[0], states[1]).astype(dtype)
+    return np.array(times), states
+
+
+class _LocalErrors:
+    """Misses of the prediction, relative to the largest variation of each unknown so far."""
+
+    def __init__(self, evolution: Evolution) -> None:
+        self.levels = evolution.levels[:, None]
+        self.counted = evolution.differential | ~evolution.differential.any()
+        self.variations = np.full(len(self.levels), 0.1)
+
+    def relative(self, state: Array, predicted: Array) -> float:
+        values = state.reshape(len(self.levels), -1)
+        self.variations = np.maximum(self.variations, list(map(rms, values - self.levels)))
+        misses = (values - predicted.reshape(values.shape)) / self.variations[:, None]
+        return max(map(rms, misses[self.counted]))
+
+
+def _coefficients(frames: Sequence[_Frame], time: float) -> BDFCoefficients:
+    *weights, rate = lagrange([*(frame.time - time for frame in frames), 0.0], 1)
+    history: list[Array] = []
+    for n in range(len(frames[0].derivatives)):
+        known = np.dot(weights, [frame.derivatives[n] for frame in frames])
+        history.append(known + rate * history[-1] if history else known)
+    return BDFCoefficients(time, rate, history)
+
+
+def _step(
+    evolution: Evolution, newton: Newton, frames: Sequence[_Frame], time: float
+) -> tuple[_Frame | None, Array]:
+    """The next frame if Newton's method finds it, and the state that was predicted."""
+    weights = lagrange([frame.time - time for frame in frames], 0)
+    predicted = np.dot(weights, [frame.state for frame in frames])
+    bdf = _coefficients(frames[1:] or frames, time)
+    equations = evolution.equations(bdf, predicted, frames[-1].state)
+    if len(frames) > 1:
+        iterations, reduction = TUNING.step_iterations, TUNING.reductions[newton.dimension]
+    else:  # a single frame predicts nothing
+        iterations, reduction = 5 * TUNING.step_iterations, 1e-8
+    state = newton.solve(equations, predicted, 1e-11, iterations, reduction)
+    if state is None:
+        return None, predicted
+    rates = [bdf.rate**n * state + known for n, known in enumerate(bdf.history[:-1], 1)]
+    return _Frame(time, [state, *rates]), predicted

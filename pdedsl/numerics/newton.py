@@ -1,0 +1,83 @@
+"""The semismooth Newton method: x ← x + δ with J(x) δ = -r(x).
+
+The residual has kinks, and J is any of its generalized Jacobians. On a complementarity function
+this is the primal-dual active set method.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from math import inf
+
+import numpy as np
+
+from pdedsl.arrays import Array
+from pdedsl.numerics.linear import Linearization, LinearSolver, rms
+from pdedsl.numerics.tuning import TUNING
+from pdedsl.numerics.work import Work
+
+Linearize = Callable[[Array, bool], Linearization]
+"""At a state, and with a steep k (True) or a gentle one in the proximal residuals."""
+
+Deflation = Callable[[Array, Array], Array]
+"""From a state and its Newton step, the step to take."""
+
+
+@dataclass(frozen=True)
+class Newton:
+    work: Work
+    dimension: int
+
+    @np.errstate(all="ignore")  # a wild step shows as a residual that is not finite
+    def solve(
+        self,
+        linearize: Linearize,
+        state: Array,
+        precision: float,
+        iterations: int,
+        reduction: float = 0.0,
+        deflation: Deflation | None = None,
+    ) -> Array | None:
+        """Iterate until a step is below `precision`, or the residual has fallen by `reduction`.
+
+        Full steps are taken while they get shorter. After that each must lower the residual.
+        """
+        work, solver = self.work, LinearSolver(self.work, self.dimension)
+        step = np.zeros(len(state))
+        first_norm = 0.0
+        shortest = ceiling = inf
+        idle = halvings = 0
+        damped = False
+        for iteration in range(iterations):
+            work.require_more()
+            began = work.budget.elapsed
+            steep = damped or iteration < TUNING.steep_iterations
+            linear = linearize(state, steep)
+            work.done += 1 + len(state) / TUNING.unknowns_for_a_unit
+            norm = rms(linear.residual)
+            finite = np.isfinite(norm + linear.slopes.data.sum())
+            if not finite or (norm > ceiling and halvings < TUNING.halvings):
+                if not step.any():
+                    return None
+                step = step / 2
+                state = state - step
+                halvings += 1
+                continue
+            first_norm = first_norm or norm
+            goal = reduction * first_norm
+            if norm <= goal and (steep or rms(linearize(state, True).residual) <= goal):
+                return state
+            size = max(rms(state), 1.0)
+            step, regular = solver.step(linear, size, reduction)
+            work.budget.count(began)
+            length = rms(step)
+            if length <= precision * size:
+                return state + step if regular or norm < 1e-12 * size else None
+            idle = 0 if length < 0.9 * shortest else idle + 1
+            shortest = min(shortest, length)
+            ceiling = norm if damped else inf
+            halvings = 0
+            damped = damped or (idle >= TUNING.patience and not deflation)
+            step = deflation(state, step) if deflation else step
+            step *= min(1, TUNING.longest_step * size / rms(step))
+            state = state + step
+        return None

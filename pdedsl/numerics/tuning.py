@@ -1,0 +1,40 @@
+"""The tuned numbers of the classical methods. A tuple has an entry for each dimension, from 0."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Tuning:
+    # Newton's method. Lengths are in sizes of the state.
+    longest_step: float = 10.0  # a longer one comes from a nearly singular Jacobian
+    singular_step: float = 1e9  # and one this long from a singular one
+    steep_iterations: int = 2  # a steep k guesses the active set well from afar, but can cycle
+    patience: int = 8  # iterations with no shorter step, before each must lower the residual
+    halvings: int = 5  # of a step that raises the residual; at a kink none may lower it
+
+    # Linear solves.
+    direct_unknowns: int = 1500  # up to here a factorization is quicker than iterations
+    factor_exponents: tuple[float, ...] = (1, 1, 1.3, 1.7)  # its work, as a power of the unknowns
+    unknowns_for_a_unit: int = 8000  # of work, which is about a millisecond
+
+    # Time steps.
+    first_step: float = 1e-3  # of the longest: rough data, or data off their conditions, settle
+    shortest_step: float = 1e-9  # of the longest: a solution that needs less has blown up
+    radians: float = 6.0  # that a solution may turn through in the span, at the longest steps
+    reductions: tuple[float, ...] = (1e-6, 1e-2, 0.1, 0.1)  # of a predicted state's residual
+    step_iterations: int = 20  # beyond these, a shorter step is cheaper
+    most_values: int = 2**27  # of all frames together: half a gigabyte
+    single_precision_unknowns: int = 20_000  # such meshes are far coarser than float32
+
+    # The search for steady states.
+    fruitless_starts: int = 150  # in a row, before the search ends
+    search_iterations: int = 40  # a start that needs more rarely converges
+    apart: float = 1e-3  # two states that are nearer count as one
+
+    # Refinement.
+    most_levels: int = 14  # only an ODE gets so far, and is then at rounding
+    least_ratio: float = 1.3  # of two changes: a slower fall is taken to be a passing one
+    coarse_failures: int = 3  # so many meshes may be too coarse to hold a solution
+
+
+TUNING = Tuning()

@@ -1,0 +1,24 @@
+"""A count of work. Unlike time it is the same in each run, and so is a result that it limits."""
+
+from dataclasses import dataclass
+from math import inf
+
+from pdedsl.runtime.budget import Budget
+
+
+class SpentError(Exception):
+    """The budget or the allowance of work has run out."""
+
+
+@dataclass
+class Work:
+    """A unit is about a millisecond. With `must_finish`, the budget is overdrawn if need be."""
+
+    budget: Budget
+    allowance: float = inf
+    done: float = 0.0
+    must_finish: bool = False
+
+    def require_more(self) -> None:
+        if self.done > self.allowance or (self.budget.spent and not self.must_finish):
+            raise SpentError

@@ -1,0 +1,1 @@
+"""From a declared problem to its `System`. Each file is one pass, and `lower` runs them."""

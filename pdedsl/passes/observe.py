@@ -1,0 +1,54 @@
+"""Turn a problem's data into statements, and check them against its domain."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from pdedsl.errors import ProblemError
+from pdedsl.ir.regions import Observations, Region
+from pdedsl.ir.system import Statement, System
+from pdedsl.language.parameters import Data
+from pdedsl.language.printing import show
+from pdedsl.language.terms import SetExpr
+
+
+def observe(data: Sequence[Data], system: System) -> tuple[Statement, ...]:
+    v = system.variables
+    statements = tuple(_statement(item, system) for item in data)
+    count = sum(len(item.values) for item in data)
+    if count < len(v.fitted) or (count and not v.fitted):
+        raise ProblemError(
+            f"There are {count} observations for {len(v.fitted)} parameters to fit.",
+            "Declare each unknown parameter as Fit(guess), and add data=[Data(u, values, x=xs)].",
+        )
+    parts = [e for s in (*system.statements, *statements) for e in s.expr.expressions]
+    for p in (p for p, own in v.fitted.items() if not any(e.has(own) for e in parts)):
+        raise ProblemError(f"{p} is to be fitted, but nothing depends on it.", "Drop it.")
+    return statements
+
+
+def _statement(item: Data, system: System) -> Statement:
+    v, label = system.variables, f"the data for {show(item.expr)}"
+    names = [x.name for x in v.declared]
+    if set(item.coordinates) != set(names):
+        raise ProblemError(
+            f"In {label}, {sorted(item.coordinates)} are given, but the coordinates are {names}.",
+            "Give each by name.",
+        )
+    points = np.stack([item.coordinates[name] for name in names], 1)
+    for row in np.flatnonzero(~system.contains(points))[:1]:
+        place = ", ".join(f"{name} = {x:g}" for name, x in zip(names, points[row], strict=True))
+        raise ProblemError(
+            f"In {label}, the point {place} at index {row} is outside the domain.",
+            "Drop it, or widen the domain.",
+        )
+    expr = v.translate(item.expr)
+    if not v.jets_in(expr) or expr.has(*v.normals):
+        raise ProblemError(
+            f"In {label}, no unknown is observed.", "Use unknowns and their derivatives."
+        )
+    return Statement(
+        label,
+        Region("data", observations=Observations(points, item.values)),
+        SetExpr(expr - v.observed),
+    )

@@ -1,0 +1,53 @@
+"""A declared problem that has passed every check."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from pdedsl.errors import ProblemError
+from pdedsl.language.declaration import Declaration
+from pdedsl.language.parameters import Fit
+from pdedsl.passes.check_assumptions import check_assumptions
+from pdedsl.passes.lower import lower
+
+
+class Problem(Declaration):
+    """Equations and inclusions with their data. Everything is checked here, at declaration.
+
+    With no `time` the problem is steady, and with no `domain` it is an ODE.
+    `tol` is the relative L2 error that `solve` aims at unless it is given another.
+    """
+
+    def _finish(self) -> None:
+        self.system = lower(self)
+        self.check_meaning()
+
+    def check_meaning(self) -> None:
+        """Refuse what compiles, but would not mean what it seems to."""
+        check_assumptions(self.system, self.parameters)
+
+    def with_parameters(self, values: Mapping[Any, Any]) -> "Problem":
+        """The same problem with other values for some parameters, given by symbol or by name.
+
+        Data are dropped once no parameter is left to fit.
+        """
+        symbols = {p.name: p for p in self.parameters}
+        for name in (str(key) for key in values if str(key) not in symbols):
+            raise ProblemError(
+                f"The problem has no parameter {name}.", f"Choose from {list(symbols)}."
+            )
+        parameters = self.parameters | {symbols[str(key)]: value for key, value in values.items()}
+        fitting = [
+            any(isinstance(v, Fit) for v in p.values()) for p in (self.parameters, parameters)
+        ]
+        return Problem(
+            *self.equations, domain=self.domain, time=self.time, initial=self.initial,
+            boundary=self.boundary, parameters=parameters, tol=self.tol,
+            data=() if fitting == [True, False] else self.data,
+        )  # fmt: skip
+
+
+class StoredProblem(Problem):
+    """The problem of a stored solution. It opens even if its release let a fault through."""
+
+    def _finish(self) -> None:
+        self.system = lower(self)

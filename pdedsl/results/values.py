@@ -1,0 +1,123 @@
+"""The values of a solution, and of its graphs, at the points that a user asks for."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import sympy as sp
+import torch
+from numpy.typing import ArrayLike
+from sympy.core.function import AppliedUndef
+
+from pdedsl.analysis.fields import Field, sample_points
+from pdedsl.arrays import Array, Mask
+from pdedsl.compiler.compile import CompiledProblem, Readout, compile_problem
+from pdedsl.errors import ProblemError
+from pdedsl.language.expressions import as_expr
+from pdedsl.language.terms import SetExpr, Term
+from pdedsl.problem import Problem
+from pdedsl.results import fronts, points
+from pdedsl.results.selection import Selector, find_term, graph_terms
+from pdedsl.runtime.report import Report
+
+
+class Values:
+    def __init__(self, problem: Problem, field: Field, report: Report) -> None:
+        self.problem, self.field, self.report = problem, field.cpu(), report
+
+    @cached_property
+    def compiled(self) -> CompiledProblem:
+        return compile_problem(
+            self.problem, "upper" if self.report.branch == "minimal" else "lower"
+        )
+
+    @cached_property
+    def selectors(self) -> list[Selector]:
+        """One for each graph term."""
+        system = self.problem.system
+        return [
+            Selector(system, self.field, place, self.report.estimate)
+            for place in graph_terms(system)
+        ]
+
+    def evaluate(self, expr: Any, /, **coordinates: ArrayLike) -> Array:
+        """An expression of the unknowns and their derivatives, broadcast over the coordinates.
+
+        Points outside the domain or the time span give NaN: nothing was solved there.
+        """
+        readout = self._readout([expr])
+        return self._map(
+            lambda rows: readout(self.field.read, torch.from_numpy(rows))[0].numpy(), coordinates
+        )
+
+    def selection(self, term: Any = None, /, **coordinates: ArrayLike) -> Array:
+        """The d ∈ f(u) that the solution uses. A problem's only graph term may be left out."""
+        return self._map(self._selector(term).selection, coordinates)
+
+    def contact(self, term: Any = None, /, **coordinates: ArrayLike) -> Mask:
+        """Where the argument of f(u) rests on a threshold: a dead core, or a stick zone."""
+        return self._map(self._selector(term).contact, coordinates) == 1
+
+    def free_boundary(self, term: Any = None, /, **fixed: float) -> Array | list[Array]:
+        """Where the argument of f(u) leaves or crosses a threshold.
+
+        With one coordinate left free, the sorted points. With two, curves of shape (N, 2).
+        """
+        return fronts.free_boundary(self._selector(term), fixed)
+
+    def extinction_time(self, term: Any = None, /, **spans: float) -> float | None:
+        """The time from which the contact set is the whole domain, or None if it never is."""
+        system, v = self.problem.system, self.problem.system.variables
+        places = sample_points(self.compiled, 2048).numpy()[:, : v.dimension].T
+        given = dict(zip((x.name for x in v.declared), places, strict=False)) | spans
+        columns = points.broadcast(system, given | {v.declared[-1].name: 0.0})
+        return fronts.extinction_time(
+            system, self._selector(term).contact, np.column_stack(columns)[:, :-1]
+        )
+
+    def _map(self, function: Callable[[Array], Any], coordinates: dict[str, ArrayLike]) -> Array:
+        system = self.problem.system
+        columns = points.broadcast(system, coordinates)
+        values = np.full(columns[0].size, np.nan)
+        with torch.no_grad():
+            for part, rows in points.chunks(columns):
+                if (inside := system.contains(rows)).any():
+                    values[part][inside] = function(rows[inside])
+        return values.reshape(columns[0].shape)
+
+    def _readout(self, expressions: Sequence[Any]) -> Readout:
+        v = self.problem.system.variables
+        if v.family and any(expr is sp.S.Zero for expr in expressions):
+            raise ProblemError(
+                "The expression is 0. sympy makes that of u.diff(p), unless p is an argument of u.",
+                "Write sympy.Derivative(u, p).",
+            )
+        return Readout(
+            [v.translate(self._own(as_expr(e, "The expression"))) for e in expressions], v
+        )
+
+    def _selector(self, term: Any) -> Selector:
+        if term is not None:
+            given = SetExpr.of(term, "The term")
+            names = {
+                a: self._own(a)
+                for t in given.terms
+                for a in sp.Tuple(*t.graph.expressions).free_symbols
+            }
+            terms = (
+                Term(self._own(t.coefficient), t.graph.substitute(names), self._own(t.argument))
+                for t in given.terms
+            )
+            term = SetExpr(self._own(given.single), tuple(terms))
+        system = self.problem.system
+        return Selector(system, self.field, find_term(system, term), self.report.estimate)
+
+    def _own(self, expr: sp.Expr) -> sp.Expr:
+        """Match symbols and unknowns by name: after `load`, nobody recalls their assumptions."""
+        symbols = {a.name: a for a in (*self.problem.coordinates, *self.problem.parameters)}
+        expr = expr.xreplace({a: symbols.get(a.name, a) for a in expr.free_symbols})
+        unknowns = {(u.name, u.args): u for u in self.problem.unknowns}
+        return expr.xreplace(
+            {u: unknowns.get((u.name, u.args), u) for u in expr.atoms(AppliedUndef)}
+        )

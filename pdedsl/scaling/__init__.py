@@ -1,1 +1,0 @@
-"""What both engines need before they start: points, sizes and wavelengths."""

@@ -1,0 +1,120 @@
+"""A solved problem."""
+
+from copy import deepcopy
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import sympy as sp
+import torch
+from numpy.typing import ArrayLike
+
+from pdedsl.analysis.comparison import why_no_comparison
+from pdedsl.io import export, files, solutions
+from pdedsl.language.parameters import fixed_values
+from pdedsl.results.values import Values
+
+if TYPE_CHECKING:
+    from xarray import Dataset
+
+    from pdedsl.results.figure import Figure
+
+
+class Solution(Values):
+    """What `solve` returns: values, how wrong they may be, pictures and files."""
+
+    @property
+    def converged(self) -> bool:
+        """Whether the error estimate is within the tolerance."""
+        return self.report.converged
+
+    @property
+    def error_estimate(self) -> float:
+        """The estimated relative L2 error, of the unknown that has the largest."""
+        return self.report.estimate
+
+    @property
+    def stable(self) -> bool | None:
+        """Whether small disturbances die out. Known for the steady states of `solve_all`."""
+        return self.report.stable
+
+    @property
+    def parameters(self) -> dict[sp.Symbol, float]:
+        """The fixed and the fitted parameters."""
+        fitted = dict(zip(self.problem.system.variables.fitted, self.field.fitted, strict=True))
+        fixed = {
+            p: value.subs(fitted) for p, value in fixed_values(self.problem.parameters).items()
+        }
+        return {p: float(value) for p, value in fixed.items() if value.is_number} | fitted
+
+    @property
+    def standard_errors(self) -> dict[sp.Symbol, float]:
+        """Of the fitted parameters."""
+        return dict(
+            zip(self.problem.system.variables.fitted, self.report.standard_errors, strict=True)
+        )
+
+    def to_xarray(self, *expressions: Any, **coordinates: ArrayLike) -> "Dataset":
+        """The unknowns, or these expressions, on a grid. A coordinate is a number or an array."""
+        return export.dataset(self, expressions or self.problem.unknowns, coordinates)
+
+    def to_module(self, *expressions: Any) -> torch.nn.Module:
+        """A copy that maps points (N, coordinates) to columns: the unknowns, or these."""
+        return export.Module(
+            deepcopy(self.field), self._readout(expressions or self.problem.unknowns)
+        )
+
+    def plot(self, **fixed: float) -> "Figure":
+        """Curves, a space-time map or panels, whichever suits the free coordinates."""
+        from pdedsl.results.plots import plot_solution  # matplotlib is slow to import
+
+        return plot_solution(self, fixed)
+
+    def save(self, path: str | PathLike[str], overwrite: bool = False) -> None:
+        """Write a folder that `load` reads without the problem file."""
+        with files.claim(Path(path), overwrite):
+            solutions.write(Path(path), self.problem, self.field, self.report)
+
+    def summary(self) -> dict[str, Any]:
+        """The report as JSON data. A number that is not finite is None."""
+
+        def named(values: dict[Any, float]) -> dict[str, float | None]:
+            return {str(key): x if np.isfinite(x) else None for key, x in values.items()}
+
+        return {
+            "converged": self.converged,
+            **named({"error_estimate": self.error_estimate}),
+            **self.report.model_dump(
+                include={"method", "tol", "reason", "steps", "seconds", "basis", "branch", "stable"}
+            ),
+            "parameters": named(self.parameters),
+            "standard_errors": named(self.standard_errors),
+        }
+
+    def __repr__(self) -> str:
+        lines, ordered = [str(self.report)], not why_no_comparison(self.problem.system)
+        if self.report.branch and ordered:
+            lines.append(
+                f"This is the {self.report.branch} solution. "
+                "There may be others: see bracket and solve_all."
+            )
+        elif self.report.branch:
+            lines.append(
+                f"This is the {self.report.branch} branch of the regularization. "
+                "With no comparison principle, it need not bound other solutions."
+            )
+        elif ordered and not self.compiled.one_sided:
+            lines.append("The solution is unique: the graphs rise, and comparison holds.")
+        if self.stable is not None:
+            lines.append(f"This steady state is {'stable' if self.stable else 'unstable'}.")
+        lines += [
+            f"{p} = {self.parameters[p]:.6g} ± {error:.2g}"
+            for p, error in self.standard_errors.items()
+        ]
+        return "\n".join(lines)
+
+
+def load(path: str | PathLike[str]) -> Solution:
+    """Read a saved solution. No code runs, and no problem file is needed."""
+    return Solution(*solutions.read(Path(path)))
