@@ -17,7 +17,7 @@ def main(
     tol: float | None = None,
     seeds: int = 3,
     first_seed: int = 0,
-    method: str = "pinn",
+    method: str | None = None,
     device: str = "auto",
     length: float = 1,
     amplitude: float = 1,
@@ -27,21 +27,21 @@ def main(
     for name in expand(names):
         known = case(name)
         problem = known.restated(length, amplitude) if length * amplitude != 1 else known.problem
-        runs, guided = [], 0
+        runs, handovers = [], 0
         for seed in range(first_seed, first_seed + seeds):
             began = perf_counter()
             solution = solve(problem, tol, seconds, seed=seed, method=method, device=device)
             took, error = perf_counter() - began, known.error(solution, length, amplitude)
-            guided += solution.report.guided
+            handovers += solution.report.handed_over
             runs.append((error, solution.error_estimate / error, solution.converged, took))
         errors, ratios, converged, times = zip(*runs, strict=True)
         print(
-            f"| {name}{'*' * guided} | {max(errors):.1e} | {median(errors):.1e} | "
+            f"| {name}{'*' * handovers} | {max(errors):.1e} | {median(errors):.1e} | "
             f"{min(ratios):.2g} to "
             f"{max(ratios):.2g} | {sum(converged)} of {seeds} | {median(times):.1f} |",
             flush=True,
         )
-    print("\nEach * is a run that was guided by the grid.")
+    print("\nEach * is a run that the network handed over to the grid.")
     print(f"Peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20:.2f} GB")
 
 

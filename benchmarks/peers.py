@@ -137,7 +137,7 @@ def run_ours(name, seconds, seed):
     curve = []
     for budget in (FIRST_SHARE * seconds, seconds):
         began = perf_counter()
-        solution = solve(case(name).problem, 1e-9, budget, seed=seed)
+        solution = solve(case(name).problem, 1e-9, budget, seed=seed, method="pinn")
         curve.append((perf_counter() - began, case(name).error(solution)))
     return curve
 

@@ -18,7 +18,7 @@ class Request(BaseModel):
     seconds: Annotated[float, Field(gt=0)] | None = None
     steps: Annotated[int, Field(gt=0)] | None = None
     seed: Annotated[int, Field(ge=0)] = 0
-    method: Method = "pinn"
+    method: Method | None = None
     branch: Branch = "maximal"
     settings: Settings = Settings()
 

@@ -44,9 +44,10 @@ class RunFolder:
             return None
         solution = load(self.folder)
         report, asked = solution.report, self.asked
+        default = report.method if report.handed_over else "pinn"
         self._require_same({
             "problem": (_fingerprint(solution.problem), self.fingerprint),
-            "method": (report.method, asked.method),
+            "method": (report.method, asked.method or default),
             "branch": (report.branch or asked.branch, asked.branch),
         })  # fmt: skip
         return solution if report.estimate <= asked.tol or report.steps == asked.steps else None
@@ -94,10 +95,8 @@ class RunFolder:
 
     def _read(self) -> Checkpoint:
         stored, now = read_checkpoint(self.path), self.asked.model_dump(mode="json")
-        pairs = {
-            name: (stored.request[name], now[name])
-            for name in ("seed", "method", "branch", "settings")
-        }
+        pairs = {name: (stored.request[name], now[name]) for name in ("seed", "branch", "settings")}
+        pairs["method"] = "pinn", self.asked.method or "pinn"  # only a network has checkpoints
         self._require_same({"problem": (stored.problem, self.fingerprint), **pairs})
         return stored
 

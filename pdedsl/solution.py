@@ -85,9 +85,7 @@ class Solution(Values):
         return {
             "converged": self.converged,
             **named({"error_estimate": self.error_estimate}),
-            **self.report.model_dump(
-                include={"method", "tol", "reason", "steps", "seconds", "basis", "branch", "stable"}
-            ),
+            **self.report.model_dump(exclude={"estimate", "history", "culprit", "standard_errors"}),
             "parameters": named(self.parameters),
             "standard_errors": named(self.standard_errors),
         }

@@ -10,11 +10,12 @@ import torch
 
 from pdedsl.analysis.fields import Field
 from pdedsl.compiler.compile import CompiledProblem, compile_problem
-from pdedsl.engines.choice import choose_engine
+from pdedsl.engines.choice import choose_engine, choose_stand_in
 from pdedsl.engines.interface import ClassicalEngine, Engine, Result, Task
 from pdedsl.engines.settings import Settings
 from pdedsl.errors import ProblemError
 from pdedsl.estimators.reference import ReferenceEstimator, share
+from pdedsl.handover import Handover
 from pdedsl.io.files import claim
 from pdedsl.problem import Problem
 from pdedsl.request import Request
@@ -33,7 +34,7 @@ def solve(
     seconds: float | None = None,
     steps: int | None = None,
     seed: int = 0,
-    method: Method = "pinn",
+    method: Method | None = None,
     branch: Branch = "maximal",
     device: str | torch.device = "auto",
     out: str | PathLike[str] | None = None,
@@ -47,7 +48,8 @@ def solve(
     """Solve until the estimated relative L2 error is `tol`, progress stalls or the budget ends.
 
     `tol` defaults to the problem's own, or else 1e-3. `seconds` bounds the whole call.
-    Checkpoints and the solution go into the folder `out`, and `resume` goes on from there.
+    With no `method`, a network is trained, and a classical engine stands in if that is not on
+    course. Checkpoints and the solution go into the folder `out`, and `resume` goes on from there.
     `start` is an earlier solution to begin with. `progress=True` shows progress, and a function
     there is called after each step.
     """
@@ -82,7 +84,7 @@ def solve(
         with _run_folder(out, problem, asked, resume, overwrite) as run:
             if finished := run and run.finished():
                 return finished
-            result = engine.solve(task) if classical else _train(problem, engine, task, run)
+            result = engine.solve(task) if classical else _train(problem, engine, task, run, asked)
             if compiled.one_sided and (problem.time or not start):
                 result = result.reporting(branch=asked.branch)
             solution = Solution(problem, result.field, result.report)
@@ -117,14 +119,20 @@ def _field_of(start: Solution, compiled: CompiledProblem) -> Field:
     return start.field
 
 
-def _train(problem: Problem, engine: Engine, task: Task, run: RunFolder | None) -> Result:
+def _train(
+    problem: Problem, engine: Engine, task: Task, run: RunFolder | None, asked: Request
+) -> Result:
     """With a classical engine as the check."""
     estimator, budget = ReferenceEstimator(problem, task), task.budget
     if run:
         run.begin(budget, estimator)
     budget.reserve = 0.3 + (0 if estimator.tries else share(min(budget.seconds, 100)))
-    result = engine.solve(replace(task, check=estimator, checkpoints=run))
+    stand_in = choose_stand_in(problem.system, asked.method, asked.settings)
+    handover = Handover(stand_in, task, estimator) if stand_in else None
+    watcher = handover.watch if handover else task.watcher
+    result = engine.solve(replace(task, watcher=watcher, check=estimator, checkpoints=run))
     basis = estimator.basis(result.field)
     if result.report.guided:
         basis += " Training was guided by that solution, which is therefore no independent check."
-    return result.reporting(basis=basis)
+    result = result.reporting(basis=basis)
+    return handover.choose(result) if handover else result

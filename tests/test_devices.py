@@ -81,7 +81,7 @@ def test_a_cuda_step_never_waits_for_the_device(name):
 @needs_gpu
 @pytest.mark.parametrize(("name", "tol"), [("oxygen_wave", 1e-3), ("paper", 2e-2)])
 def test_cuda_converges(name, tol):
-    assert case(name).error(solve(shipped(name), tol, device="cuda")) < 1.5 * tol
+    assert case(name).error(solve(shipped(name), tol, method="pinn", device="cuda")) < 1.5 * tol
 
 
 def test_the_gpus_code_path_on_a_stand_in_device():

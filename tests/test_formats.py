@@ -41,6 +41,7 @@ def test_stored_products_open(name):
 def test_a_checkpoint_of_each_format_resumes(name, problem, stopped, settings, tmp_path):
     shutil.copytree(FIXTURES / f"checkpoint-{name}", tmp_path / "run")
     seen, options = [], {"out": tmp_path / "run", "resume": True, "settings": Settings(**settings)}
+    options["method"] = "pinn"
     solution = solve(shipped(problem), 1e-6, steps=stopped + 250, progress=seen.append, **options)
     assert seen[0].step == stopped + 1
     assert solution.error_estimate < 0.02
@@ -53,7 +54,9 @@ def test_an_old_checkpoint_ends_where_its_own_release_did(tmp_path):
     settings = Settings(
         network=MLP(hidden=(5, 5)), windows=2, schedule={"steps": 8}, sampler={"points": 60}
     )
-    solution = solve(problem, 1e-2, out=tmp_path / "run", resume=True, settings=settings)
+    solution = solve(
+        problem, 1e-2, out=tmp_path / "run", resume=True, settings=settings, method="pinn"
+    )
     assert solution.report.steps == 86
     assert solution.evaluate(w, x=0.3, t=0.8) == pytest.approx(0.7158058340901292, rel=1e-6)
 

@@ -42,7 +42,7 @@ q, nu = sp.Function("q")(t), sp.Symbol("nu", real=True)
     "name", ["dead_core", "oxygen_wave", "bingham", "signorini", "ignition", "annulus_core"]
 )
 def test_defaults_converge_with_an_honest_estimate(name):
-    solution = solve(case(name).problem)
+    solution = solve(case(name).problem, method="pinn")
     error = case(name).error(solution)
     assert solution.converged
     assert error <= 1e-3
@@ -51,12 +51,12 @@ def test_defaults_converge_with_an_honest_estimate(name):
 
 def test_units_and_names_do_not_matter():
     known = case("oxygen_wave")
-    assert known.error(solve(known.restated(1e-4, 1e3)), 1e-4, 1e3) <= 1e-3
+    assert known.error(solve(known.restated(1e-4, 1e3), method="pinn"), 1e-4, 1e3) <= 1e-3
 
 
 def test_a_long_span_is_cut_into_windows():
     problem = Problem(sp.Eq(q.diff(t, 2), -q), time=(t, 1000, 1040), initial={q: 1, q.diff(t): 0})
-    solution, times = solve(problem), np.linspace(0, 40, 500)
+    solution, times = solve(problem, method="pinn"), np.linspace(0, 40, 500)
     assert solution.field.joints
     assert relative(solution.evaluate(q, t=1000 + times), np.cos(times)) <= 1e-3
 
@@ -82,13 +82,6 @@ def test_the_bias_falls_as_one_over_k(method, k):
     study = k_study(shipped("dead_core"), k, method)
     assert study.rate == pytest.approx(1, abs=0.15)
     assert study.plot().axes[0].get_xscale() == "log"
-
-
-def test_a_collapse_to_zero_is_put_right():
-    problem = Problem(sp.Eq(q.diff(t), q * (1 - q)), time=(t, 0, 40), initial={q: 1e-4})
-    solution, times = solve(problem), np.linspace(0, 40, 500)
-    assert relative(solution.evaluate(q, t=times), 1 / (1 + 9999 * np.exp(-times))) <= 1e-3
-    assert ("guided" in str(solution)) == solution.report.guided
 
 
 def test_no_solution_is_never_converged():
@@ -169,7 +162,10 @@ def test_batch_sizes_recur_in_float32():
 )
 def test_each_optimizer_learns_and_repeats_itself(settings):
     known, steps = case("oxygen_wave"), 150 if settings.optimizer else 60
-    runs = [solve(known.problem, steps=steps, seed=seed, settings=settings) for seed in (1, 1, 2)]
+    runs = [
+        solve(known.problem, steps=steps, seed=seed, method="pinn", settings=settings)
+        for seed in (1, 1, 2)
+    ]
     errors = [known.error(run) for run in runs]
     assert errors[0] == errors[1] != errors[2]
     assert errors[0] < 0.3
@@ -177,7 +173,9 @@ def test_each_optimizer_learns_and_repeats_itself(settings):
 
 
 def test_fine_detail_gets_a_tucker_network_that_grows():
-    solution = solve(WAVY, 1e-6, steps=300, settings=Settings(schedule={"steps": 150}))
+    solution = solve(
+        WAVY, 1e-6, steps=300, method="pinn", settings=Settings(schedule={"steps": 150})
+    )
     assert solution.field.slabs[0].blueprint.shape.ranks == (64, 64, 16)
     exact = np.exp(-0.01 * 2 * (3 * np.pi) ** 2 * 0.5)
     assert solution.evaluate(WAVY.unknowns[0], x=0.5, y=0.5, t=0.5) == pytest.approx(exact, 0.03)

@@ -22,7 +22,10 @@ File = Annotated[
 ]
 Set = Annotated[list[str] | None, typer.Option("--set", help="Override a parameter: NAME=NUMBER.")]
 Branch = Annotated[Literal["maximal", "minimal"], typer.Option(help="If there are several.")]
-Method = Annotated[Literal["pinn", "grid"], typer.Option(help="A network, or finite differences.")]
+Method = Annotated[
+    Literal["pinn", "grid"] | None,
+    typer.Option(help="A network, or finite volumes. Default: a network, which may hand over."),
+]
 Tol = Annotated[float | None, typer.Option(help="The relative L2 error to reach.")]
 Seconds = Annotated[float | None, typer.Option(help="Stop after this time.")]
 
@@ -97,7 +100,7 @@ def solve(
     seconds: Seconds = None,
     steps: Annotated[int | None, typer.Option(help="Stop after so many steps.")] = None,
     seed: int = 0,
-    method: Method = "pinn",
+    method: Method = None,
     branch: Branch = "maximal",
     device: Device = "auto",
     overrides: Set = None,
@@ -132,7 +135,7 @@ def bracket(
     file: File,
     tol: Tol = None,
     seconds: Seconds = None,
-    method: Method = "pinn",
+    method: Method = None,
     device: Device = "auto",
     plot: Annotated[
         Path | None, typer.Option(help="Draw their difference into this image.")

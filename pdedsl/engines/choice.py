@@ -3,6 +3,7 @@
 from pdedsl.engines.grid.engine import GridEngine
 from pdedsl.engines.interface import ClassicalEngine, Engine
 from pdedsl.engines.pinn.engine import NetworkEngine
+from pdedsl.engines.settings import Settings
 from pdedsl.errors import UnsupportedError
 from pdedsl.ir.system import System
 from pdedsl.runtime.report import EngineName, Method
@@ -18,6 +19,14 @@ def choose_engine(system: System, method: Method | None) -> Engine:
     if reason := engine.unsupported(system):
         raise UnsupportedError(reason, 'Use method="pinn".')
     return engine
+
+
+def choose_stand_in(
+    system: System, method: Method | None, settings: Settings
+) -> ClassicalEngine | None:
+    """The engine that the network may hand over to. One's own values of k ask for u_k, not u."""
+    own_k = settings.schedule.k or settings.schedule.residual == "plain"
+    return None if method or own_k else find_classical(system)
 
 
 def choose_classical(system: System) -> ClassicalEngine:

@@ -69,9 +69,12 @@ class Result:
 
 @dataclass(frozen=True)
 class Reference:
-    """A classical solution, its estimated error, and the `floors` of the norms in that."""
+    """A classical solution, and the `floors` of the norms in its error.
 
-    field: Field
+    `error` is the estimate, or with only two meshes the distance between them.
+    """
+
+    result: Result
     error: float
     floors: Array
 

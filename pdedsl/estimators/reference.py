@@ -13,7 +13,7 @@ from pdedsl.analysis.fields import Field, distance, outputs, sample_points
 from pdedsl.analysis.members import Member
 from pdedsl.compiler.compile import CompiledProblem, compile_problem
 from pdedsl.engines.choice import choose_classical
-from pdedsl.engines.interface import Task, Tree
+from pdedsl.engines.interface import Reference, Task, Tree
 from pdedsl.errors import ProblemError
 from pdedsl.language.parameters import Span
 from pdedsl.problem import Problem
@@ -56,17 +56,18 @@ class ReferenceEstimator:
         self.problem = problem
         self.task = task
         self.system = task.compiled.system
-        self.references: list[Samples] = []
+        self.samples: list[Samples] = []
+        self.reference: Reference | None = None  # the last one, whole; no checkpoint has it
         self.fitted: list[float] | None = None
         self.tries = 0
         self.reason = ""
 
     def state_dict(self) -> Tree:
-        references = [vars(reference) for reference in self.references]
+        references = [vars(samples) for samples in self.samples]
         return dict(references=references, fitted=self.fitted, tries=self.tries, reason=self.reason)  # noqa: C408
 
     def load_state_dict(self, state: Tree) -> None:
-        self.references = [Samples(**reference) for reference in state["references"]]
+        self.samples = [Samples(**reference) for reference in state["references"]]
         self.fitted = state["fitted"]
         self.tries = state["tries"]
         self.reason = state["reason"]
@@ -110,7 +111,7 @@ class ReferenceEstimator:
             away = distance(values, reference.values.numpy(), reference.floors.numpy())
             return Gap(away, reference.error)
 
-        return list(map(gap, self.references))
+        return list(map(gap, self.samples))
 
     def _find_references(self, field: Field) -> None:
         """One, or for a family one each at the middle and at both ends."""
@@ -123,9 +124,9 @@ class ReferenceEstimator:
         seconds = min(share(budget.seconds), left) / len(members)
         work = min(WORK, 500 + 10 * budget.limit) / len(members) / self.tries
         try:
-            self.references = [self._solve(field, values, seconds, work) for values in members]
+            self.samples = [self._solve(field, values, seconds, work) for values in members]
         except ProblemError as refusal:
-            self.references = []
+            self.samples = []
             self.reason = str(refusal).splitlines()[0]
 
     def _solve(self, field: Field, values: list[float], seconds: float, work: float) -> Samples:
@@ -138,11 +139,12 @@ class ReferenceEstimator:
         )
         if reference is None:
             raise ProblemError(f"The {engine.name} engine had too little time.")
+        self.reference = reference
         points = sample_points(compiled)
         columns = points.new_tensor(values).expand(len(points), -1)
         return Samples(
             points=torch.cat([points[:, :axis], columns, points[:, axis:]], 1),
-            values=on_host(outputs(compiled, reference.field, points)),
+            values=on_host(outputs(compiled, reference.result.field, points)),
             floors=on_host(reference.floors),
             error=reference.error,
         )

@@ -11,6 +11,7 @@ class Budget:
         self.began = perf_counter()
         self.seconds, self.limit = inf if seconds is None else seconds, steps or inf
         self.steps = 0
+        self.closed = False  # the rest is not needed
         self.reserve = 0.0  # seconds for the work that follows the last step
         self.step_seconds = 0.0  # seconds for one of the slower recent steps
 
@@ -28,7 +29,7 @@ class Budget:
 
     @property
     def spent(self) -> bool:
-        return self.steps_left <= 0 or self.seconds_left <= 0
+        return self.closed or self.steps_left <= 0 or self.seconds_left <= 0
 
     def count(self, began: float) -> None:
         """Record a step that began at this `elapsed` time."""

@@ -38,7 +38,8 @@ Watcher = Callable[[Progress], None]
 class Report(_Record):
     """`history` has the progress at the end of each stage, and `basis` what the estimate rests on.
 
-    `guided` says that a stuck network was trained on the grid's solution too.
+    `method` is the engine that made the result, and `handed_over` says that it stood in for the
+    network. `guided` marks a stored network that was trained on the grid's solution too.
     `branch` is None if the problem has no falling jump that a branch could choose by.
     """
 
@@ -51,6 +52,7 @@ class Report(_Record):
     history: tuple[Progress, ...]
     basis: str = ""
     branch: Branch | None = None
+    handed_over: bool = False
     guided: bool = False
     stable: bool | None = None
     culprit: str | None = None

@@ -20,7 +20,7 @@ from pdedsl.engines.interface import ClassicalEngine, Reference, Result, Task, T
 from pdedsl.errors import ProblemError
 from pdedsl.ir.system import System
 from pdedsl.language.domains import Box
-from pdedsl.numerics.refinement import NoSolutionError, Refinement
+from pdedsl.numerics.refinement import Level, NoSolutionError, Refinement
 from pdedsl.numerics.work import SpentError, Work
 from pdedsl.runtime.report import AIM, Progress, Reason, Report
 
@@ -53,14 +53,14 @@ class GridEngine(ClassicalEngine):
         return result.reporting(estimate=bias + limit.report.estimate, reason="schedule")
 
     def reference(self, task: Task, work: float = inf) -> Reference | None:
-        grids, level = Grids(task.compiled, Work(task.budget, work)), None
-        for level in Refinement(grids, task.start):
-            if level.estimate <= task.tol:
-                break
+        grids = Grids(task.compiled, Work(task.budget, work))
+        level, report = _run_levels(grids, replace(task, tol=task.tol / AIM))
         if level is None or level.change == inf:
             return None
+        if report.reason == "interrupted":
+            raise KeyboardInterrupt
         error = level.estimate if level.estimate < inf else level.change
-        return Reference(level.field, error, grids.analysis.floors)
+        return Reference(Result(level.field, report), error, grids.analysis.floors)
 
     def steady_states(self, task: Task, other_side: CompiledProblem | None) -> Iterator[Result]:
         extremes: list[Field] = []
@@ -91,10 +91,18 @@ class GridEngine(ClassicalEngine):
 
 
 def _refine(grids: Grids, task: Task, first: int = 0) -> Result:
-    """To the tolerance. The first mesh is solved whatever the budget, to have something to show."""
+    """The first mesh is solved whatever the budget, to have something to show."""
+    grids.work.must_finish = True
+    level, report = _run_levels(grids, task, first)
+    if level is None:
+        raise ProblemError("The coarsest mesh is already too large.", 'Use method="pinn".')
+    return Result(level.field, report)
+
+
+def _run_levels(grids: Grids, task: Task, first: int = 0) -> tuple[Level | None, Report]:
+    """The last level on the way to the tolerance."""
     budget, history, level = task.budget, [], None
     levels = Refinement(grids, None if grids.system.span else task.start, first)
-    grids.work.must_finish = True
     reason: Reason = "tolerance"
     try:
         for level in levels:
@@ -115,11 +123,8 @@ def _refine(grids: Grids, task: Task, first: int = 0) -> Result:
         if level is None:
             raise
         reason = "interrupted"
-    if level is None:
-        raise ProblemError("The coarsest mesh is already too large.", 'Use method="pinn".')
-    report = Report(
-        method="grid", tol=task.tol, estimate=level.estimate, reason=reason, steps=budget.steps,
-        seconds=budget.elapsed, history=tuple(history),
-        basis=f"The estimate compares the last meshes. The finest has {level.field}.",
+    return level, Report(
+        method="grid", tol=task.tol, estimate=level.estimate if level else inf, reason=reason,
+        steps=budget.steps, seconds=budget.elapsed, history=tuple(history),
+        basis=f"The estimate compares the last meshes. The finest has {level and level.field}.",
     )  # fmt: skip
-    return Result(level.field, report)

@@ -1,0 +1,110 @@
+"""The default call turns to a classical engine, once the network is not on course for `tol`."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from math import inf, log
+
+from pdedsl.engines.interface import ClassicalEngine, Result, Task
+from pdedsl.errors import ProblemError
+from pdedsl.estimators.reference import ReferenceEstimator
+from pdedsl.runtime.budget import Budget
+from pdedsl.runtime.report import AIM, Progress
+
+HORIZON = 60.0  # seconds, where no budget is given
+EARLIEST = 0.1  # of the horizon: before this, a low k often hides the progress
+LATEST = 0.8  # of the horizon: with no budget, nothing else would end a long stage
+LOOK_BACK = 3.0  # the rate is taken since a time this many times earlier, as stages are noisy
+DOUBT = 1.2  # a forecast must miss the tolerance by this factor
+
+
+def forecast(stages: Sequence[Progress], horizon: float) -> float | None:
+    """The error at the horizon T if it goes on as a power of time: e·(t/T)ᵖ. None if too early."""
+    last = stages[-1]
+    earlier = [stage for stage in stages[:-2] if LOOK_BACK * stage.seconds <= last.seconds]
+    if not earlier or last.seconds < EARLIEST * horizon or not 0 < last.estimate < inf:
+        return None
+    fall = max(earlier[-1].estimate / last.estimate, 1)
+    power = log(fall) / log(last.seconds / earlier[-1].seconds)
+    return last.estimate * min(last.seconds / horizon, 1) ** power
+
+
+class Handover:
+    """It watches the training, and ends it when the classical engine has met the tolerance."""
+
+    def __init__(self, engine: ClassicalEngine, task: Task, estimator: ReferenceEstimator) -> None:
+        self.engine = engine
+        self.task = task
+        self.estimator = estimator
+        self.budget = task.budget
+        self.stages: list[Progress] = []  # the first step after each
+        self.result: Result | None = None
+        self.tried = False
+
+    def watch(self, progress: Progress) -> None:
+        if self.task.watcher:
+            self.task.watcher(progress)
+        if progress.stage > (self.stages[-1].stage if self.stages else 0):
+            self.stages.append(progress)
+        if not self.tried and self._is_off_course(progress) and self._is_promising():
+            self._try()
+            self.budget.closed = self.result is not None
+
+    def choose(self, trained: Result) -> Result:
+        """The network's result, or the one that stands in for it."""
+        report = trained.report
+        if report.converged or report.reason == "interrupted":
+            return trained
+        if not self.tried and self._is_promising():
+            with suppress(KeyboardInterrupt):
+                self._try()
+        if not self.result:
+            return trained
+        basis = (
+            f"The network was not on course for the tolerance: its estimate was "
+            f"{report.estimate:.1e} after {report.steps} steps. So it handed over, and this is the "
+            f"{self.engine.name} engine's solution.\n{self.result.report.basis}"
+        )
+        return self.result.reporting(
+            tol=self.task.tol, reason="tolerance", seconds=self.budget.elapsed, basis=basis,
+            handed_over=True,
+        )  # fmt: skip
+
+    def _is_off_course(self, now: Progress) -> bool:
+        timed = self.budget.seconds < inf
+        if now.estimate <= self.task.tol or (self.budget.limit < inf and not timed):
+            return False  # a budget of steps alone gives the same result on any clock
+        if not timed and now.seconds > (LATEST if self.stages else LATEST / 2) * HORIZON:
+            return True
+        horizon = self.budget.seconds if timed else HORIZON
+        expected = forecast(self.stages, horizon) if self.stages else None
+        return expected is not None and expected > DOUBT * self.task.tol
+
+    def _is_promising(self) -> bool:
+        """Whether the engine has time to go from its reference to `tol`, at second order."""
+        reference = self.estimator.reference
+        if reference is None or self._suffices(reference.result):
+            return True
+        exponent = len(self.task.compiled.coordinates) / 2
+        seconds = reference.result.report.seconds * (reference.error / self.task.tol) ** exponent
+        return seconds < self._seconds_left()
+
+    def _try(self) -> None:
+        self.tried = True
+        reference = self.estimator.reference
+        if reference and self._suffices(reference.result):
+            self.result = reference.result
+        elif self._seconds_left() > 0:
+            steps = None if self.budget.limit == inf else int(self.budget.limit)
+            budget = Budget(self._seconds_left(), steps)
+            task = replace(self.task, tol=AIM * self.task.tol, budget=budget, watcher=None)
+            with suppress(ProblemError):  # the network's own result then tells what is wrong
+                reference = self.engine.reference(task)
+                if reference and self._suffices(reference.result):
+                    self.result = reference.result
+
+    def _suffices(self, result: Result) -> bool:
+        return result.report.estimate <= self.task.tol and result.report.steps <= self.budget.limit
+
+    def _seconds_left(self) -> float:
+        return self.budget.seconds_left if self.budget.seconds < inf else HORIZON
