@@ -12,7 +12,9 @@ from pdedsl import solve
 
 
 def main(
-    names: Annotated[list[str], typer.Argument(help="Problems, or A, B, catalogue, unseen.")],
+    names: Annotated[
+        list[str], typer.Argument(help="Problems, or A, B, catalogue, fluxes, unseen.")
+    ],
     seconds: float = 60,
     tol: float | None = None,
     seeds: int = 3,

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks import references, unseen
+from benchmarks import fluxes, references, unseen
 from benchmarks.restate import restate
 from pdedsl import Problem, read_problem, solve
 
@@ -20,7 +20,13 @@ CLASS_B = (
     "fitzhugh_nagumo", "budyko", "allen_cahn", "plate",
 )  # fmt: skip
 UNSEEN = {make.__name__: make for make in unseen.PROBLEMS}
-GROUPS = {"A": CLASS_A, "B": CLASS_B, "catalogue": CLASS_A + CLASS_B, "unseen": tuple(UNSEEN)}
+GROUPS = {
+    "A": CLASS_A,
+    "B": CLASS_B,
+    "catalogue": CLASS_A + CLASS_B,
+    "unseen": tuple(UNSEEN),
+    "fluxes": tuple(fluxes.PROBLEMS),
+}
 POINTS = 50_000
 
 
@@ -66,8 +72,8 @@ class Case:
 
 @cache
 def case(name):
-    if name in UNSEEN:
-        return Case(*UNSEEN[name]())
+    if make := (UNSEEN | fluxes.PROBLEMS).get(name):
+        return Case(*make())
     path = Path(__file__).parents[1] / "problems" / f"{name}.py"
     return Case(read_problem(path), getattr(references, name))
 

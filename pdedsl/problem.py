@@ -19,10 +19,6 @@ class Problem(Declaration):
 
     def _finish(self) -> None:
         self.system = lower(self)
-        self.check_meaning()
-
-    def check_meaning(self) -> None:
-        """Refuse what compiles, but would not mean what it seems to."""
         check_assumptions(self.system, self.parameters)
 
     def with_parameters(self, values: Mapping[Any, Any]) -> "Problem":
@@ -46,8 +42,17 @@ class Problem(Declaration):
         )  # fmt: skip
 
 
-class StoredProblem(Problem):
-    """The problem of a stored solution. It opens even if its release let a fault through."""
+def solvable(problem: Problem) -> Problem:
+    if not isinstance(problem, Problem):
+        raise ProblemError(f"{problem!r} is not a Problem.", "Wrap it: Problem(equation, ...).")
+    return problem.with_parameters({}) if isinstance(problem, ExpandedProblem) else problem
+
+
+class ExpandedProblem(Problem):
+    """The problem of a solution in format 1 or 2, read as it was then: with no flux kept.
+
+    It opens even if its release let a fault through. To be solved, it is declared again.
+    """
 
     def _finish(self) -> None:
-        self.system = lower(self)
+        self.system = lower(self, expand=True)

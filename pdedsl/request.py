@@ -24,9 +24,6 @@ class Request(BaseModel):
 
     @classmethod
     def of(cls, problem: Problem, **given: Any) -> "Request":
-        if not isinstance(problem, Problem):
-            raise ProblemError(f"{problem!r} is not a Problem.", "Wrap it: Problem(equation, ...).")
-        problem.check_meaning()  # a stored problem has not been checked
         stated = {name: value for name, value in given.items() if value is not None}
         try:
             return cls(**{"tol": problem.tol or TOLERANCE, **stated})

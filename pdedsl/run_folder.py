@@ -1,8 +1,6 @@
 """A run's folder: its checkpoints, going on from one, and the solution at the end."""
 
-import json
 from collections.abc import Callable
-from hashlib import sha256
 from pathlib import Path
 from time import perf_counter
 
@@ -11,7 +9,8 @@ from pdedsl.errors import ProblemError, StorageError
 from pdedsl.estimators.reference import ReferenceEstimator
 from pdedsl.io import files, solutions
 from pdedsl.io.checkpoints import Checkpoint, read_checkpoint, write_checkpoint
-from pdedsl.io.problems import problem_to_json
+from pdedsl.io.migrations import old_fingerprint
+from pdedsl.io.problems import fingerprint
 from pdedsl.problem import Problem
 from pdedsl.request import Request
 from pdedsl.runtime import ranks
@@ -21,10 +20,6 @@ from pdedsl.solution import Solution, load
 PERIOD = 3.0  # seconds from one checkpoint to the next step that writes one
 
 
-def _fingerprint(problem: Problem) -> str:
-    return sha256(json.dumps(problem_to_json(problem) | {"tol": None}).encode()).hexdigest()
-
-
 class RunFolder:
     """The `Checkpoints` of a task, in a folder that has been claimed."""
 
@@ -32,7 +27,8 @@ class RunFolder:
         self.folder = folder
         self.asked = asked
         self.resume = resume
-        self.fingerprint = _fingerprint(problem)
+        self.problem = problem
+        self.fingerprint = fingerprint(problem)
         self.path = folder / files.CHECKPOINT
         self.checkpoint = self._read() if resume and self.path.exists() else None
         self.due = 0.0
@@ -46,7 +42,7 @@ class RunFolder:
         report, asked = solution.report, self.asked
         default = report.method if report.handed_over else "pinn"
         self._require_same({
-            "problem": (_fingerprint(solution.problem), self.fingerprint),
+            "problem": self._fingerprints(fingerprint(solution.problem)),
             "method": (report.method, asked.method or default),
             "branch": (report.branch or asked.branch, asked.branch),
         })  # fmt: skip
@@ -97,8 +93,12 @@ class RunFolder:
         stored, now = read_checkpoint(self.path), self.asked.model_dump(mode="json")
         pairs = {name: (stored.request[name], now[name]) for name in ("seed", "branch", "settings")}
         pairs["method"] = "pinn", self.asked.method or "pinn"  # only a network has checkpoints
-        self._require_same({"problem": (stored.problem, self.fingerprint), **pairs})
+        self._require_same({"problem": self._fingerprints(stored.problem), **pairs})
         return stored
+
+    def _fingerprints(self, stored: str) -> tuple[str, str]:
+        """The stored one, and that of the present problem in the same format."""
+        return stored, stored if stored == self.fingerprint else old_fingerprint(self.problem)
 
     def _require_same(self, pairs: dict[str, tuple[object, object]]) -> None:
         if changed := [name for name, (before, now) in pairs.items() if before != now]:

@@ -17,7 +17,7 @@ from pdedsl.errors import ProblemError
 from pdedsl.estimators.reference import ReferenceEstimator, share
 from pdedsl.handover import Handover
 from pdedsl.io.files import claim
-from pdedsl.problem import Problem
+from pdedsl.problem import Problem, solvable
 from pdedsl.request import Request
 from pdedsl.run_folder import RunFolder
 from pdedsl.runtime import ranks
@@ -54,6 +54,7 @@ def solve(
     there is called after each step.
     """
     ranks.join()
+    problem = solvable(problem)
     asked = Request.of(
         problem,
         tol=tol,

@@ -89,6 +89,8 @@ def wavenumbers(
     """
     found = np.ones(len(halves))
     for block, batch in zip(blocks, batches, strict=True):
+        if block.region.kind == "interface":
+            continue
         rest = [*batch.given, *scales.constant(block.channels, batch)]
         rows = block.smooth(*batch.coordinates, *rest)
         for axis, x in enumerate(batch.coordinates):

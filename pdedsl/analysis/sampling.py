@@ -1,12 +1,15 @@
 """Uniform points on the regions of a problem."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from pdedsl.arrays import Array
 from pdedsl.geometry.shapes import Geometry
+from pdedsl.ir.interfaces import Interfaces
 from pdedsl.ir.regions import Region
 from pdedsl.language.domains import Box, Face
 from pdedsl.runtime import ranks
@@ -41,7 +44,10 @@ class Batch:
 
 @dataclass(frozen=True)
 class SamplingRegion:
-    """A region in one time slab, and the dtype and device of its points."""
+    """A region in one time slab, and the dtype and device of its points.
+
+    Inside, a thin layer between two `interfaces` gets more than its share of the points.
+    """
 
     region: Region
     geometry: Geometry | None
@@ -49,6 +55,7 @@ class SamplingRegion:
     span: Interval | None
     like: Tensor
     spread: float | None = None
+    interfaces: Interfaces | None = None
 
     @property
     def dimension(self) -> int:
@@ -58,6 +65,8 @@ class SamplingRegion:
 
     @property
     def faces(self) -> int:
+        if self.region.kind == "interface" and self.interfaces:
+            return len(self.interfaces)
         return len(self.region.faces) or 1
 
     @property
@@ -76,6 +85,10 @@ class SamplingRegion:
             each = -(-count // self.faces) if self.dimension else 2
             draws = [self._on(face, each, rng) for face in self.region.faces]
             points, given = (np.concatenate(column) for column in zip(*draws, strict=True))
+        elif self.region.kind == "interface" and self.interfaces:
+            count = count if self.dimension else 2 * self.faces
+            scattered = rng.permutation(self._inside(count, rng))
+            points, given = self.interfaces.project(scattered, int(rng.integers(self.faces)))
         else:
             points = self._inside(count if self.dimension else 2, rng)
             given = points[:, :0]
@@ -90,12 +103,41 @@ class SamplingRegion:
             points[:, : len(middle)] = rng.normal(middle, self.spread, (count, len(middle)))
             return points
         if not geometry or isinstance(geometry.domain, Box):
-            return lattice(count, lo, hi, rng)
+            return self._into_layers(lattice(count, lo, hi, rng))
         if geometry.filling > 0.2:
-            points = lattice(int(count / geometry.filling) + 32, lo, hi, rng)
+            points = self._into_layers(lattice(int(count / geometry.filling) + 32, lo, hi, rng))
             return points[geometry.contains(points[:, : geometry.dimension])]
         others = lattice(count, lo[geometry.dimension :], hi[geometry.dimension :], rng)
         return np.hstack([geometry.inside(count, rng), others])
+
+    @cached_property
+    def _layers(self) -> dict[int, tuple[Array, Array]]:
+        """For each layered axis, the ends of its layers, and those ends with thin ones widened."""
+        layers = {}
+        if self.region.kind == "interior" and self.interfaces:
+            for axis, planes in enumerate(self.interfaces.planes):
+                lo, hi = self.ranges[:, axis]
+                ends = np.r_[lo, planes, hi]
+                widths = np.maximum(np.diff(ends), (hi - lo) / (2 * len(ends)))
+                if len(planes):
+                    layers[axis] = ends, lo + np.r_[0, widths.cumsum()] * (hi - lo) / widths.sum()
+        return layers
+
+    def _into_layers(self, points: Array) -> Array:
+        for axis, (ends, widened) in self._layers.items():
+            points[:, axis] = np.interp(points[:, axis], widened, ends)
+        return points
+
+    def weights(self, batch: Batch) -> Tensor:
+        """Those of the batch, times how much each point's layer is thinner than its share.
+
+        Across a thin layer it is the residual's integral that counts: it is the flux that is lost.
+        """
+        weight = batch.weight
+        for axis, (ends, widened) in self._layers.items():
+            layer = torch.bucketize(batch.coordinates[axis].contiguous(), self.tensor(ends[1:-1]))
+            weight = weight * self.tensor(np.diff(ends) / np.diff(widened))[layer]
+        return weight
 
     def _on(self, face: Face, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
         assert self.geometry is not None

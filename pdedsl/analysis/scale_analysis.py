@@ -67,10 +67,13 @@ class ScaleAnalysis:
         return [self.batch(block, span) for block in self.blocks]
 
     def batch(self, block: Block, span: Interval | None) -> Batch:
-        place = SamplingRegion(
-            block.region, self.system.geometry, self.system.variables.family, span, HOST_FLOAT64
-        )
-        return place.uniform(POINTS, np.random.default_rng(0))
+        system = self.system
+        interfaces = system.interfaces if block.region.kind == "interface" else None
+        where = SamplingRegion(
+            block.region, system.geometry, system.variables.family, span, HOST_FLOAT64,
+            interfaces=interfaces,
+        )  # fmt: skip
+        return where.uniform(POINTS, np.random.default_rng(0))
 
     def row_scaling(self, block: Block, scales: Scales) -> RowScaling:
         """Near a constant state."""

@@ -5,8 +5,8 @@ torch loads only when a residual is called, so that checking a problem is quick.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -47,12 +47,38 @@ class Use:
         return self.kind in EXACT
 
 
+@dataclass(frozen=True)
+class CellTerms:
+    """Further inputs of a block in conservative form, which an engine computes on its cells.
+
+    Some coefficients of graph terms are `replaced` by expressions of the `means`.
+    """
+
+    means: Sequence[sp.Symbol] = ()
+    divergences: Sequence[sp.Symbol] = ()
+    replaced: Mapping[sp.Expr, sp.Expr] = field(default_factory=dict)
+
+
+NO_CELLS = CellTerms()
+
+
 class Block:
-    """The residuals that hold on one region, as a pointwise function of jets."""
+    """The residuals that hold on one region, as a pointwise function of jets.
+
+    On an interface, the program gives the normal flux. The residual is the sum of its values a
+    `nudge` away on either side, with opposite normals.
+    """
 
     def __init__(
-        self, statements: Sequence[Statement], v: Variables, shifted: bool, side: Side
+        self,
+        statements: Sequence[Statement],
+        v: Variables,
+        shifted: bool,
+        side: Side,
+        nudge: float = 0.0,
+        cells: CellTerms = NO_CELLS,
     ) -> None:
+        self.nudge = nudge
         self.region: Region = statements[0].region
         self.labels = [statement.label for statement in statements]
         self._shape = (len(v.coordinates), len(v.unknowns) + len(v.fitted), v.dimension)
@@ -70,15 +96,15 @@ class Block:
             c: v.guesses[c.unknown - first] for c in self.channels if c.unknown >= first
         }
         self.uses = tuple(Use(s.kind, n) for n, row in enumerate(rows) for s in row.regularizers)
-        self.expressions = [row.residual for row in rows]
-        given = v.normals if self.region.kind == "boundary" else ()
+        self.expressions = [row.residual.xreplace(cells.replaced) for row in rows]
+        given = v.normals if self.region.kind in ("boundary", "interface") else ()
         given = (v.observed,) if self.region.kind == "data" else given
-        inputs = [*v.coordinates, *given, *channels]
+        inputs = [*v.coordinates, *given, *cells.means, *channels]
         parameters = Regularization([r.k for r in regularizers], [r.centring for r in regularizers])
-        self.program = Program(inputs + parameters.inputs, self.expressions)
+        self.program = Program([*inputs, *cells.divergences, *parameters.inputs], self.expressions)
         self.arguments = Program(inputs, [r.argument for r in regularizers])
         self.heights = Program(inputs, [r.height for r in regularizers])
-        self.smooth = Program(inputs, [_without_jumps(single) for single in singles])
+        self.smooth = Program([*inputs, *cells.divergences], [*map(_without_jumps, singles)])
 
     def __call__(
         self,
@@ -90,7 +116,7 @@ class Block:
     ) -> Tensor:
         """Residuals (points, rows) of any model that maps (points, coordinates) to the unknowns.
 
-        `k` is one value, or one for each of `uses`. A boundary block needs the outward `normals`.
+        `k` is one value, or one for each of `uses`. A boundary or an interface needs `normals`.
         """
         import torch
 
@@ -102,10 +128,13 @@ class Block:
         if points.ndim != 2 or points.shape[1] != inputs:
             raise ValueError(f"points has shape {tuple(points.shape)}, not (N, {inputs}).")
         columns = list(points.unbind(1))
-        if self.region.kind == "boundary":
+        if self.region.kind in ("boundary", "interface"):
             if normals is None or normals.shape != (len(points), dimension):
-                raise ValueError(f"A boundary block needs normals of shape (N, {dimension}).")
+                raise ValueError(f"This block needs normals of shape (N, {dimension}).")
             columns += normals.unbind(1)
+            if self.nudge:
+                columns = self.on_both_sides(columns)
+                points = torch.stack(columns[:inputs], 1)
         elif self.region.observations:
             columns.append(points.new_tensor(self.region.observations.values))
         values = k if isinstance(k, Sequence) else [k] * len(self.uses)
@@ -120,7 +149,24 @@ class Block:
                 for x in parameters.inputs
             ),
         )
-        return torch.stack([row.expand(len(points)) for row in rows], 1)
+        return self.jump(torch.stack([row.expand(len(points)) for row in rows], 1))
+
+    def on_both_sides(self, columns: Sequence[Tensor]) -> list[Tensor]:
+        """The coordinates and the normals of N points on an interface, for 2N points beside it."""
+        import torch
+
+        inputs, _, dimension = self._shape
+        normals = [torch.cat([n, -n]) for n in columns[inputs:]]
+        coordinates = [torch.cat([x, x]) for x in columns[:inputs]]
+        for axis in range(dimension):
+            x = coordinates[axis]
+            nudge = (4 * torch.finfo(x.dtype).eps * x.abs()).clamp(min=self.nudge)
+            coordinates[axis] = x + nudge * normals[axis]
+        return coordinates + normals
+
+    def jump(self, rows: Tensor) -> Tensor:
+        """From values at the points of `on_both_sides`. Off an interface, the values."""
+        return rows.unflatten(0, (2, -1)).sum(0) if self.nudge else rows
 
 
 def _without_jumps(expr: SetExpr) -> sp.Expr:
@@ -185,7 +231,13 @@ class CompiledProblem:
         regions: dict[Region, list[Statement]] = {}
         for statement in self.system.statements:
             regions.setdefault(statement.region, []).append(statement)
-        return tuple(Block(s, self.system.variables, shifted, self.side) for s in regions.values())
+        system, v = self.system, self.system.variables
+        blocks = [Block(statements, v, shifted, self.side) for statements in regions.values()]
+        if system.interfaces:
+            blocks.append(
+                Block(system.transmission, v, shifted, self.side, system.interfaces.nudge)
+            )
+        return tuple(blocks)
 
 
 def compile_problem(problem: Problem, side: Side = "lower") -> CompiledProblem:

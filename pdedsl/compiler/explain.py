@@ -51,7 +51,8 @@ def _inclusion(statement: Statement) -> str:
 
 
 def _residuals(block: Block) -> str:
-    return "\n".join(show(expr) + _where(block.region) for expr in block.expressions)
+    form = "the jump of {}" if block.region.kind == "interface" else "{}"
+    return "\n".join(form.format(show(expr)) + _where(block.region) for expr in block.expressions)
 
 
 def _where(region: Region) -> str:

@@ -4,10 +4,17 @@ Format 1 is format 2 without the Tucker network and without a loss term's asymme
 """
 
 import json
+from copy import copy
+from dataclasses import replace
 from math import nan
 from typing import Any
 
 from torch import Tensor
+
+from pdedsl.io.problems import fingerprint
+from pdedsl.language.expressions import real_derivatives
+from pdedsl.language.terms import Inclusion, SetExpr
+from pdedsl.problem import Problem
 
 Tree = dict[str, Any]
 
@@ -18,7 +25,7 @@ _FIRST_BLOCK = (
 
 def migrate_index(old: Tree) -> Tree:
     """`solution.json`. Each engine's entries move into `field`."""
-    field = {"nodes": old["nodes"]}
+    field = {"axes": [{"nodes": nodes, "breaks": []} for nodes in old["nodes"] or ()]}
     if old["networks"]:
         field = {"networks": [*map(_blueprint, old["networks"])], "joints": old["joints"]}
     return {
@@ -26,26 +33,31 @@ def migrate_index(old: Tree) -> Tree:
         "sha256": old["sha256"],
         "problem": old["problem"],
         "field": field,
+        "expanded": True,
     }
+
+
+def old_fingerprint(problem: Problem) -> str:
+    """That of the same program under format 2, where `div` carried its derivatives out."""
+
+    def expanded(side: SetExpr) -> SetExpr:
+        return replace(side, single=real_derivatives(side.single))
+
+    old = copy(problem)
+    old.equations = tuple(Inclusion(expanded(e.lhs), expanded(e.rhs)) for e in problem.equations)
+    return fingerprint(old)
 
 
 def migrate_checkpoint(header: Tree, tensors: dict[str, Tensor]) -> Tree:
     """An old checkpoint holds the attributes of the run's objects, under their names."""
-    state, findings = _objects(header["state"], tensors)
+    state, _ = _objects(header["state"], tensors)
     return {
         "problem": header["problem"],
         "request": header["request"],
         "steps": header["steps"],
         "engine": _training(state),
-        "estimator": {
-            "references": [
-                {name: reference[name] for name in ("points", "values", "floors", "error")}
-                for reference in findings["references"]
-            ],
-            "fitted": findings["fitted"],
-            "tries": findings["tries"],
-            "reason": findings["obstacle"],
-        },
+        # Its reference solutions may have lost a flux, so they are computed again.
+        "estimator": {"references": [], "fitted": None, "tries": 0, "reason": ""},
     }
 
 

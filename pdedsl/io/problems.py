@@ -1,5 +1,7 @@
 """A declared problem as JSON data, and back."""
 
+import json
+from hashlib import sha256
 from typing import Any
 
 from pdedsl import limits
@@ -8,7 +10,7 @@ from pdedsl.language.graph import Graph
 from pdedsl.language.parameters import Data, Fit, Parameter, Span
 from pdedsl.language.terms import Inclusion, SetExpr, Term
 from pdedsl.language.trees import Reader, Tree, Writer
-from pdedsl.problem import Problem, StoredProblem
+from pdedsl.problem import ExpandedProblem, Problem
 
 
 def problem_to_json(problem: Problem) -> dict[str, Any]:
@@ -59,7 +61,12 @@ def problem_to_json(problem: Problem) -> dict[str, Any]:
     }
 
 
-def problem_from_json(data: dict[str, Any]) -> Problem:
+def fingerprint(problem: Problem) -> str:
+    """The same for two declarations of one problem, whatever their `tol`."""
+    return sha256(json.dumps(problem_to_json(problem) | {"tol": None}).encode()).hexdigest()
+
+
+def problem_from_json(data: dict[str, Any], expanded: bool = False) -> Problem:
     read = Reader(data["symbols"])
 
     def many(trees: list[Tree]) -> list[Any]:
@@ -99,7 +106,7 @@ def problem_from_json(data: dict[str, Any]) -> Problem:
         Graph.from_cells(read(s), many(thresholds), many(values), str(name))
         for name, s, thresholds, values in data["graphs"]
     ]
-    return StoredProblem(
+    return (ExpandedProblem if expanded else Problem)(
         *map(inclusion, data["equations"]),
         domain=data["domain"] and domain(data["domain"]),
         time=data["time"] and tuple(many(data["time"])),

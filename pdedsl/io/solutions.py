@@ -15,7 +15,7 @@ from pdedsl.errors import StorageError
 from pdedsl.io.files import FORMAT, INDEX, checksum, replace, require_intact
 from pdedsl.io.migrations import migrate_index
 from pdedsl.io.problems import problem_from_json, problem_to_json
-from pdedsl.problem import Problem
+from pdedsl.problem import ExpandedProblem, Problem
 from pdedsl.runtime.report import Report
 
 MOST_INDEX_BYTES = 2**28
@@ -23,13 +23,17 @@ READ_CALLS = 10 * limits.SYMPY_CALLS
 
 
 class _Index(BaseModel):
-    """`sha256` is that of the weights, and `field` is what the engine needs beside them."""
+    """`sha256` is that of the weights, and `field` is what the engine needs beside them.
+
+    `expanded` says that the solution is of an `ExpandedProblem`.
+    """
 
     model_config = ConfigDict(extra="forbid", ser_json_inf_nan="strings")
     report: Report
     sha256: Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
     field: dict[str, Any]
     problem: dict[str, Any]
+    expanded: bool
 
 
 def _weights(folder: Path, digest: str) -> Path:
@@ -41,7 +45,13 @@ def write(folder: Path, problem: Problem, field: AnyField, report: Report) -> No
     shape, tensors = ENGINES[report.method].store(field)
     data = safetensors.torch.save(tensors)
     digest = sha256(data).hexdigest()
-    index = _Index(report=report, sha256=digest, field=shape, problem=problem_to_json(problem))
+    index = _Index(
+        report=report,
+        sha256=digest,
+        field=shape,
+        problem=problem_to_json(problem),
+        expanded=isinstance(problem, ExpandedProblem),
+    )
     entries = {"format": FORMAT, **json.loads(index.model_dump_json())}
     entries["checksum"] = checksum(entries)
     replace(weights := _weights(folder, digest), data)
@@ -61,7 +71,9 @@ def read(folder: Path) -> tuple[Problem, AnyField, Report]:
         data = _weights(folder, index.sha256).read_bytes()
         if sha256(data).hexdigest() != index.sha256:
             raise ValueError("the weights are truncated or changed")
-        problem = limits.bounded(lambda: problem_from_json(index.problem), "reading", READ_CALLS)
+        problem = limits.bounded(
+            lambda: problem_from_json(index.problem, index.expanded), "reading", READ_CALLS
+        )
         engine = ENGINES[index.report.method]
         field = engine.restore(index.field, safetensors.torch.load(data), problem.system)
     except StorageError:

@@ -17,9 +17,9 @@ class Observations:
 
 @dataclass(frozen=True)
 class Region:
-    """A boundary has `faces`, and data have `observations`."""
+    """A boundary has `faces`, and data have `observations`. On an interface, a flux may jump."""
 
-    kind: Literal["interior", "initial", "boundary", "data"]
+    kind: Literal["interior", "initial", "boundary", "data", "interface"]
     faces: tuple[Face, ...] = ()
     observations: Observations | None = None
 
@@ -28,11 +28,14 @@ class Region:
             return f"at {len(self.observations.values)} points"
         if self.faces:
             return f"on {', '.join(map(str, self.faces))}"
-        return "at the start" if self.kind == "initial" else "inside"
+        return {"initial": "at the start", "interface": "across interfaces"}.get(
+            self.kind, "inside"
+        )
 
 
 INTERIOR = Region("interior")
 INITIAL = Region("initial")
+INTERFACE = Region("interface")
 
 
 def boundary(*faces: Face) -> Region:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import sympy as sp
 
 from pdedsl.arrays import Array, Mask
 from pdedsl.geometry.shapes import Geometry
+from pdedsl.ir.interfaces import Interfaces
 from pdedsl.ir.regions import Region
 from pdedsl.ir.variables import Variables
 from pdedsl.language.terms import SetExpr
@@ -17,10 +18,44 @@ SLACK = 1e-4  # rounded points on the boundary still count as inside
 
 
 @dataclass(frozen=True)
+class Divergence:
+    """weight · ∂flux/∂x, for the x of one axis."""
+
+    weight: sp.Expr
+    flux: sp.Expr
+    axis: int
+
+
+@dataclass(frozen=True)
+class Balance:
+    """An equation without its graph terms, as source + Σ divergences."""
+
+    source: sp.Expr
+    divergences: tuple[Divergence, ...] = ()
+
+    @property
+    def expressions(self) -> list[sp.Expr]:
+        return [self.source, *(e for d in self.divergences for e in (d.weight, d.flux))]
+
+    def scaled(self, factor: sp.Expr) -> Balance:
+        divergences = tuple(replace(d, weight=factor * d.weight) for d in self.divergences)
+        return Balance(factor * self.source, divergences)
+
+    def strong_form(self, v: Variables) -> sp.Expr:
+        """With the derivatives carried out. It holds between the interfaces."""
+        derivatives = (d.weight * v.total_derivative(d.flux, d.axis) for d in self.divergences)
+        return self.source + sp.Add(*derivatives)
+
+
+NO_BALANCE = Balance(sp.S.Zero)
+
+
+@dataclass(frozen=True)
 class Statement:
     """0 ∈ expr on a region, signed so that its leading derivative dissipates.
 
     `resisting` marks the graph terms whose rising jumps oppose a change of their own argument.
+    An equation also has its `balance`, which keeps the fluxes. `expr.single` is its strong form.
     """
 
     label: str
@@ -28,11 +63,15 @@ class Statement:
     expr: SetExpr
     lead: sp.Symbol | None = None
     resisting: tuple[bool, ...] = ()
+    balance: Balance = NO_BALANCE
 
 
 @dataclass(frozen=True)
 class System:
-    """`geometry` is where to solve, and `window` where the answer is wanted: less, for Space."""
+    """`geometry` is where to solve, and `window` where the answer is wanted: less, for Space.
+
+    Across the `interfaces`, each expression of `transmission` is continuous: it is a normal flux.
+    """
 
     variables: Variables
     statements: tuple[Statement, ...]
@@ -41,6 +80,8 @@ class System:
     span: tuple[float, float] | None
     periodic: tuple[int, ...]
     outputs: tuple[sp.Expr, ...]
+    interfaces: Interfaces | None = None
+    transmission: tuple[Statement, ...] = ()
 
     @property
     def equations(self) -> list[Statement]:

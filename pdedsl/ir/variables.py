@@ -10,7 +10,7 @@ from sympy.core.function import AppliedUndef
 
 from pdedsl import limits
 from pdedsl.errors import ProblemError, UnsupportedError
-from pdedsl.language.expressions import differentiate, expand_sums, ordered, real_derivatives
+from pdedsl.language.expressions import differentiate, expand_sums, ordered, real_derivatives, slope
 from pdedsl.language.functions import require_known_functions
 from pdedsl.language.operators import dn
 from pdedsl.language.parameters import Fit, Parameter, Span
@@ -36,8 +36,13 @@ class Variables:
         unknowns: Iterable[AppliedUndef],
         known: Mapping[sp.Expr, sp.Expr],
         parameters: Mapping[sp.Symbol, Parameter],
+        potentials: Iterable[sp.Expr] = (),
     ) -> None:
-        """`known` holds the fixed parameters, and unknowns that others have replaced."""
+        """`known` holds the fixed parameters, and unknowns that others have replaced.
+
+        `potentials` are the unknowns that a Kirchhoff transform has brought in.
+        """
+        self.potentials = tuple(potentials)
         spans = {p: given for p, given in parameters.items() if isinstance(given, Span)}
         fits = {p: given for p, given in parameters.items() if isinstance(given, Fit)}
         self.declared = (*space, *spans, *([] if time is None else [time]))
@@ -84,8 +89,32 @@ class Variables:
             for u in expr.atoms(AppliedUndef)
         })  # fmt: skip
 
-    def translate(self, expr: sp.Basic) -> sp.Basic:
-        """A user's expression in the system's symbols."""
+    def total_derivative(self, expr: sp.Expr, axis: int) -> sp.Expr:
+        """∂/∂x + Σ u_{α+x} ∂/∂u_α, between the jumps."""
+        total = slope(expr, self.coordinates[axis])
+        for jet in self.jets_in(expr):
+            total += slope(expr, jet) * self.differentiated(jet, axis)
+        return total
+
+    def differentiated(self, symbol: sp.Symbol, axis: int, times: int = 1) -> sp.Symbol:
+        """The jet with so many more derivatives along an axis, or fewer."""
+        jet = self.jets[symbol]
+        orders = tuple(n + times * (i == axis) for i, n in enumerate(jet.orders))
+        limits.require_at_most(sum(orders), limits.DERIVATIVE_ORDER, "derivatives in one term")
+        return self.symbol(Jet(jet.unknown, orders))
+
+    def declare(self, expr: sp.Expr, renamed: Mapping[sp.Expr, sp.Expr] | None = None) -> sp.Expr:
+        """Back in the user's symbols, with some unknowns `renamed`."""
+        names = dict(zip(self.coordinates, self.declared, strict=True))
+        names |= {own: p for p, own in self.fitted.items()}
+        for jet in self.jets_in(expr):
+            function = self.unknowns[self.jets[jet].unknown]
+            counts = zip(self.declared, self.jets[jet].orders, strict=True)
+            names[jet] = (renamed or {}).get(function, function).diff(*counts)
+        return expr.xreplace(names)
+
+    def substitute(self, expr: sp.Basic) -> sp.Basic:
+        """A user's expression with all that is `known` put in. Its derivatives stay pending."""
         limits.require_small(expr)
         expr = expand_sums(expr, self.known)
         for p in {x for d in expr.atoms(sp.Derivative) for x in d.variables} - set(self.declared):
@@ -93,9 +122,15 @@ class Variables:
                 f"{show(expr)} has a derivative in {p}, which is no coordinate.",
                 "To differentiate in a parameter, declare it as a Span.",
             )
-        expr = real_derivatives(
-            self.widened(expr).replace(dn, self._along_normal).xreplace(self.known)
-        )
+        return self.widened(expr).replace(dn, self._along_normal).xreplace(self.known)
+
+    def translate(self, expr: sp.Basic) -> sp.Basic:
+        """A user's expression in the system's symbols."""
+        return self.in_symbols(self.substitute(expr))
+
+    def in_symbols(self, expr: sp.Basic) -> sp.Basic:
+        """The second half of `translate`."""
+        expr = real_derivatives(expr)
         limits.require_small(expr, limits.EXPANDED_NODES)
         if expr.has(sp.Sum):
             raise UnsupportedError(

@@ -40,6 +40,11 @@ def ordered(items: Iterable[sp.Basic]) -> list[Any]:
     return sorted(items, key=sp.default_sort_key)
 
 
+def is_jet(expr: sp.Basic) -> bool:
+    """Whether this is an unknown, or one of its derivatives."""
+    return is_jet(expr.expr) if isinstance(expr, sp.Derivative) else isinstance(expr, AppliedUndef)
+
+
 def sign_of(expr: sp.Expr) -> int | None:
     """-1, 0 or 1, or None if the symbols' assumptions do not decide it."""
     for form in (lambda e: e, sp.expand_mul, sp.factor_terms):
@@ -81,6 +86,13 @@ def one_sided_limit(expr: sp.Expr, s: sp.Symbol, at: sp.Expr, side: int) -> sp.E
 def exact(expr: sp.Expr) -> sp.Expr:
     """Floats as the decimals that were typed. sympy's limits and series need exact numbers."""
     return expr.xreplace({f: sp.Rational(repr(float(f))) for f in expr.atoms(sp.Float)})
+
+
+def cancelled(a: sp.Expr, b: sp.Expr) -> sp.Expr:
+    """a - b multiplied out, without the terms that differ only by the rounding of floats."""
+    left, right = (sp.expand(e).as_coefficients_dict() for e in (a, b))
+    gaps = {term: left[term] - right[term] for term in {*left, *right}}
+    return sp.Add(*(c * term for term, c in gaps.items() if abs(c) > 1e-13 * abs(left[term])))
 
 
 def expand_sums(expr: sp.Basic, parameters: Mapping[sp.Expr, sp.Expr] | None = None) -> sp.Basic:
@@ -138,3 +150,12 @@ def smooth_derivative(
         for _ in range(order):
             expr = differentiate(expr, x).replace(sp.DiracDelta, lambda *_: sp.S.Zero)
     return expr
+
+
+def slope(expr: sp.Expr, x: sp.Symbol) -> sp.Expr:
+    """The derivative in a real symbol, between the jumps. sympy has none for `floor` or `Mod`."""
+    expr = expr.replace(sp.Mod, lambda a, b: a - b * sp.floor(a / b))
+    expr = expr.replace(sp.frac, lambda a: a - sp.floor(a))
+    steps = ordered(expr.atoms(sp.floor, sp.ceiling, sp.Heaviside, sp.sign))
+    frozen = {step: sp.Dummy(real=True) for step in steps}
+    return expr.xreplace(frozen).diff(x).xreplace({d: step for step, d in frozen.items()})

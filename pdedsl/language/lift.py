@@ -7,7 +7,7 @@ from sympy.core.function import AppliedUndef
 from sympy.core.relational import Relational
 
 from pdedsl.errors import LimitError, ProblemError, UnsupportedError
-from pdedsl.language.expressions import ordered
+from pdedsl.language.expressions import ordered, smooth_derivative
 from pdedsl.language.graph import Graph
 from pdedsl.language.partition import SWITCHES, switching_functions
 from pdedsl.language.printing import show
@@ -54,6 +54,20 @@ def has_jump(expr: sp.Expr, x: sp.Symbol) -> bool:
     except ProblemError:
         return True
     return any(term.jumps for term in terms)
+
+
+def require_no_lost_jump(expr: sp.Basic) -> None:
+    """Refuse a derivative that, if it were carried out, would lose a jump."""
+    for derivative in ordered(expr.atoms(sp.Derivative)):
+        operand = derivative.expr
+        for x in derivative.variables if operand.has(*JUMPS, *SWITCHES) else ():
+            if has_jump(operand, x):
+                raise UnsupportedError(
+                    f"{show(operand)} jumps, and its derivative in {x} would lose the jump.",
+                    "Only a flux may jump, in a term div(flux, x) of an equation. "
+                    f"Otherwise: {NAME_THE_VALUE}",
+                )
+            operand = smooth_derivative(operand, [x], [1])
 
 
 def _switches(

@@ -1,15 +1,15 @@
-"""Differential operators, as plain sympy derivatives."""
+"""Differential operators, as sympy derivatives."""
 
 from collections.abc import Iterable
 from typing import Any
 
 import sympy as sp
+from sympy.core.function import AppliedUndef
 
-from pdedsl.errors import ProblemError, UnsupportedError
-from pdedsl.language.expressions import as_expr, as_symbol, differentiate
-from pdedsl.language.lift import has_jump
-from pdedsl.language.printing import show
-from pdedsl.language.terms import NAME_THE_VALUE, SetExpr
+from pdedsl.errors import ProblemError
+from pdedsl.language.expressions import as_expr, as_symbol, differentiate, is_jet
+from pdedsl.language.lift import has_jump, require_no_lost_jump
+from pdedsl.language.terms import SetExpr
 
 
 class dn(sp.Function):  # noqa: N801 - sympy functions are lower-case
@@ -28,14 +28,18 @@ def grad(expr: Any, *coordinates: sp.Symbol) -> sp.ImmutableMatrix:
 
 
 def div(field: Iterable[Any], *coordinates: sp.Symbol) -> sp.Expr:
-    """The divergence of a column or a list, with one component for each coordinate."""
+    """The divergence of a column or a list, with one component for each coordinate.
+
+    It keeps its flux, as an unevaluated `Derivative`, unless that is linear with constant
+    coefficients. The flux may jump in x or in an unknown, and is then continuous across the jump.
+    """
     components = list(field) if isinstance(field, sp.MatrixBase | list | tuple) else [field]
     if len(components) != len(_checked(coordinates)):
         raise ProblemError(
             f"div got {len(components)} components for {len(coordinates)} coordinates.",
             "Give one component for each coordinate.",
         )
-    return sp.Add(*map(_partial, components, coordinates))
+    return sp.Add(*map(_flux_derivative, components, coordinates))
 
 
 def laplacian(expr: Any, *coordinates: sp.Symbol) -> Any:
@@ -51,12 +55,16 @@ def _checked(coordinates: tuple[sp.Symbol, ...]) -> list[sp.Symbol]:
     return [as_symbol(x, "A coordinate") for x in coordinates]
 
 
+def _flux_derivative(flux: Any, x: sp.Symbol) -> sp.Expr:
+    flux = flux.selection() if isinstance(flux, SetExpr) else as_expr(flux, "The flux")
+    factors = [term.as_independent(x, as_Add=False)[1] for term in sp.Add.make_args(flux)]
+    plain = all(is_jet(factor) or not factor.has(AppliedUndef) for factor in factors)
+    return _partial(flux, x) if plain and not has_jump(flux, x) else sp.Derivative(flux, x)
+
+
 def _partial(expr: Any, x: sp.Symbol) -> sp.Expr:
     if isinstance(expr, SetExpr):
         expr.diff(x)
     expr = as_expr(expr, "The operand")
-    if has_jump(expr, x):
-        raise UnsupportedError(
-            f"{show(expr)} jumps, and its derivative in {x} would lose the jump.", NAME_THE_VALUE
-        )
+    require_no_lost_jump(sp.Derivative(expr, x))
     return differentiate(expr, x)

@@ -32,7 +32,7 @@ class _Text(StrPrinter):
     def _print_Derivative(self, expr: sp.Derivative) -> str:
         if isinstance(expr.expr, AppliedUndef):
             return subscripted(expr.expr.name, [str(v) for v in expr.variables])
-        return super()._print_Derivative(expr)
+        return subscripted(f"({self._print(expr.expr)})", [str(v) for v in expr.variables])
 
     def _print_Equality(self, expr: sp.Eq) -> str:
         return f"{self._print(expr.lhs)} = {self._print(expr.rhs)}"

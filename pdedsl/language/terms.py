@@ -76,7 +76,15 @@ class SetExpr(Printable):
         other = SetExpr.of(other, "A summand")
         return SetExpr(self.single + other.single, self.terms + other.terms)
 
+    def selection(self) -> sp.Expr:
+        """The value between the jumps. It stands for the graph in a flux."""
+        if any(sp.EmptySet in term.graph.values for term in self.terms):
+            raise UnsupportedError(f"The flux {self} holds an obstacle.", NAME_THE_VALUE)
+        return self.single + sum(t.coefficient * t.graph.selection(t.argument) for t in self.terms)
+
     def __mul__(self, other: Any) -> SetExpr:
+        if isinstance(other, sp.MatrixBase):  # a conductivity times a gradient
+            return self.selection() * other
         if isinstance(other, SetExpr):
             raise UnsupportedError(f"({self})*({other}) multiplies two graphs.", NAME_THE_VALUE)
         c = as_expr(other, "A factor")

@@ -1,5 +1,6 @@
 """The linear solve of a Newton step."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -18,12 +19,26 @@ def rms(x: Array) -> float:
 
 @dataclass(frozen=True)
 class Linearization:
-    """A residual r, and its Jacobian J = slopes @ channels. Rows have the unknowns' sizes."""
+    """A residual r, and its Jacobian J = slopes @ channels. Rows have the unknowns' sizes.
+
+    `diagonal` computes that of J. Each row of `sums` adds some residuals up to a conservation law.
+    """
 
     residual: Array
     slopes: sparse.csr_array
     channels: sparse.csr_array
-    diagonal: Array
+    diagonal: Callable[[], Array]
+    sums: Array | None = None
+
+    @staticmethod
+    def of(residual: Array, jacobian: sparse.sparray, sums: Array | None) -> "Linearization":
+        identity = sparse.eye_array(len(residual), format="csr")
+        return Linearization(
+            residual, sparse.csr_array(jacobian), identity, jacobian.diagonal, sums
+        )
+
+    def apply(self, x: Array) -> Array:
+        return self.slopes @ (self.channels @ x)
 
     @cached_property
     def jacobian(self) -> sparse.csr_array:
@@ -65,13 +80,13 @@ class LinearSolver:
 
     def _bicgstab(self, linear: Linearization, reduction: float) -> Array | None:
         """With Jacobi's preconditioner."""
-        count, diagonal = len(linear.residual), linear.diagonal
+        count, diagonal = len(linear.residual), linear.diagonal()
         if not (np.abs(diagonal) > 1e-9 * np.abs(diagonal).mean()).all():
             return None
 
         def apply(x: Array) -> Array:
             self.work.done += count / TUNING.unknowns_for_a_unit / 10
-            return linear.slopes @ (linear.channels @ x) / diagonal
+            return linear.apply(x) / diagonal
 
         operator = linalg.LinearOperator((count, count), apply, dtype=float)
         target = -linear.residual / diagonal
@@ -80,4 +95,16 @@ class LinearSolver:
         step, failed = linalg.bicgstab(
             operator, target / scale, rtol=reduction / 3 or 1e-6, maxiter=most
         )
-        return None if failed else step * scale
+        return None if failed else _conserving(linear, step * scale)
+
+
+def _conserving(linear: Linearization, step: Array) -> Array:
+    """Correct an inexact step δ in proportion to |δ|, so that the `sums` of r + Jδ vanish."""
+    if linear.sums is None:
+        return step
+    directions = (np.abs(step) * (linear.sums != 0)).T
+    responses = linear.sums @ linear.apply(directions)
+    defects = linear.sums @ (linear.residual + linear.apply(step))
+    scales = np.abs(responses).max(1) + 1e-300
+    shares = np.linalg.lstsq(responses / scales[:, None], defects / scales)[0]
+    return step - directions @ shares

@@ -2,6 +2,7 @@
 
 In e_t = L[u] + S with e ∈ β(u), the enthalpy e jumps, and a pointwise residual would miss the
 latent heat. With w_t = u and p_t = S it is e = e₀ + L[w] + p, an inclusion for a C¹ function.
+A term c(u)·u_t, with a heat capacity for each phase, becomes ∫c du.
 """
 
 from collections.abc import Mapping, Sequence
@@ -11,11 +12,12 @@ import sympy as sp
 from sympy.core.function import AppliedUndef
 
 from pdedsl.errors import ProblemError, UnsupportedError
-from pdedsl.ir.system import Statement
+from pdedsl.ir.levels import is_rough
+from pdedsl.ir.system import Balance, Statement
 from pdedsl.ir.variables import Variables
-from pdedsl.language.expressions import ordered
+from pdedsl.language.graph import cut_expression
 from pdedsl.language.printing import show
-from pdedsl.language.terms import Inclusion, SetExpr
+from pdedsl.language.terms import Inclusion, SetExpr, Term
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,7 @@ def find_rewrite(
                 same = v.jets[e].unknown == v.jets[u].unknown
                 if of_e and not same and any(v.space_order(j) > v.space_order(u) for j in of_u):
                     start = _initial_enthalpy(relation.expr, e, u, initial)
-                    return _integrate(index, balance, v, (e, u), start)
+                    return _integrate(index, balance, v, (e, u), start, initial)
     return None
 
 
@@ -65,45 +67,72 @@ def _initial_enthalpy(
 
 
 def _integrate(
-    index: int, balance: Statement, v: Variables, pair: tuple[sp.Symbol, sp.Symbol], start: sp.Expr
+    index: int,
+    equation: Statement,
+    v: Variables,
+    pair: tuple[sp.Symbol, sp.Symbol],
+    start: sp.Expr,
+    initial: Mapping[sp.Symbol, sp.Expr],
 ) -> Rewrite:
     e, u = pair
-    single, jets = balance.expr.single, v.jets_in(balance.expr.single)
+    single, jets = equation.expr.single, v.jets_in(equation.expr.single)
     rates = [j for j in jets if v.jets[j].unknown == v.jets[e].unknown and j != e]
     spatial = [j for j in jets if v.jets[j].unknown == v.jets[u].unknown and v.space_order(j)]
     weights = {jet: single.diff(jet) for jet in rates + spatial}
+    # A smooth flux is found again later, and may leave a part of itself to the source.
+    layered = any(is_rough(d.flux, v) for d in equation.balance.divergences)
+    balance = equation.balance if layered else Balance(single)
+    still = dict.fromkeys(spatial, sp.S.Zero)
+    heat = _sensible_heat(equation.expr.terms, u, v) if v.evolves else None
     if (
-        balance.expr.terms
-        or sum(v.jets[u].orders)
+        heat is None
+        or any(v.jets[u].orders)
         or [(v.time_order(j), v.space_order(j)) for j in rates] != [(1, 0)]
         or any(v.jets_in(c) or c.has(v.coordinates[-1]) for c in weights.values())
+        or any(d.flux.xreplace(still) != 0 for d in balance.divergences)
     ):
         raise UnsupportedError(
-            f"{show(e)} jumps where {show(u)} crosses a threshold, and {balance.label} "
+            f"{show(e)} jumps where {show(u)} crosses a threshold, and {equation.label} "
             "differentiates it in a way that would lose the jump.",
-            f"Bring it to {show(e)}_t = L[{show(u)}] + source, with L linear and constant in "
-            "time. The Kirchhoff transform removes a conductivity that depends on the unknown.",
+            f"Bring it to {show(e)}_t = div(k * grad({show(u)})) + source, with a k that is "
+            f"constant in time. For one k in each phase, make it a Piecewise of {show(u)}.",
         )
     enthalpy, temperature = (v.unknowns[v.jets[j].unknown] for j in pair)
+    if heat != 0 and u not in initial:
+        raise ProblemError(f"{show(u)} has no initial condition.", "Add it to initial.")
     t, rate = v.declared[-1], weights[rates[0]]
     w, p = (
         v.widened(sp.Function(f"∫{name}")(*v.declared)) for name in (temperature.name, "source")
     )
-
-    def declared(expr: sp.Expr, renamed: Mapping[sp.Expr, sp.Expr]) -> sp.Expr:
-        names = dict(zip(v.coordinates, v.declared, strict=True))
-        names |= {own: p for p, own in v.fitted.items()}
-        for jet in ordered(v.jets_in(expr)):
-            function = v.unknowns[v.jets[jet].unknown]
-            counts = zip(v.declared, v.jets[jet].orders, strict=True)
-            names[jet] = renamed.get(function, function).diff(*counts)
-        return expr.xreplace(names)
-
-    diffusion = -sp.Add(*(weights[jet] * jet for jet in spatial)) / rate
+    local = -sp.Add(*(balance.source.diff(jet) * jet for jet in spatial)) / rate
+    value = v.declare(start) + v.declare(local, {temperature: w})
+    for d in balance.divergences:
+        derivative = sp.Derivative(v.declare(d.flux, {temperature: w}), v.declared[d.axis])
+        value -= v.declare(d.weight / rate) * derivative
+    if heat != 0:
+        value -= v.declare((heat - heat.xreplace({u: initial[u]})) / rate)
     source = -single.xreplace(dict.fromkeys(weights, sp.S.Zero)) / rate
-    value = declared(start, {}) + declared(diffusion, {temperature: w})
     known, zero = {temperature: w.diff(t), enthalpy: value}, sp.S.Zero
     if source == 0:
         return Rewrite(index, [], known, enthalpy, {w: zero})
-    heating = Inclusion(p.diff(t), declared(source, {}))
+    heating = Inclusion(p.diff(t), v.declare(source))
     return Rewrite(index, [heating], known | {enthalpy: value + p}, enthalpy, {w: zero, p: zero})
+
+
+def _sensible_heat(terms: Sequence[Term], u: sp.Symbol, v: Variables) -> sp.Expr | None:
+    """The function of u whose time derivative these terms are, if each is a·c(u)·u_t."""
+    rate, total = v.differentiated(u, len(v.coordinates) - 1), sp.S.Zero
+    for term in terms:
+        graph, a = term.graph, term.coefficient / rate
+        capacity = graph.selection(term.argument)
+        if v.jets_in(capacity) != [u] or v.jets_in(a) or (a * capacity).has(v.coordinates[-1]):
+            return None
+        thresholds, branches = cut_expression(capacity, u)
+        if sp.EmptySet in graph.values or not all(c.is_polynomial(u) for c in branches):
+            return None
+        primitives = [sp.integrate(c, u) for c in branches]
+        for n, at in enumerate(thresholds):
+            primitives[n + 1] += (primitives[n] - primitives[n + 1]).xreplace({u: at})
+        conditions = [*(u < at for at in thresholds), True]
+        total += a * sp.Piecewise(*zip(primitives, conditions, strict=True))
+    return total

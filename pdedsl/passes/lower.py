@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import cache
 
@@ -20,16 +20,21 @@ from pdedsl.language.parameters import fixed_values
 from pdedsl.language.printing import show
 from pdedsl.language.terms import Inclusion, SetExpr
 from pdedsl.passes.check_conditions import check_boundary, check_initial
-from pdedsl.passes.integrate_enthalpy import find_rewrite
+from pdedsl.passes.check_fluxes import check_fluxes, check_jumps_in_unknowns
+from pdedsl.passes.find_interfaces import find_interfaces
+from pdedsl.passes.integrate_enthalpy import Rewrite, find_rewrite
 from pdedsl.passes.observe import observe
 from pdedsl.passes.orient import orient
+from pdedsl.passes.recover_fluxes import recover_fluxes
+from pdedsl.passes.transform_kirchhoff import Kirchhoff, find_kirchhoff
 from pdedsl.passes.translate import translate_statement
 from pdedsl.passes.truncate_space import truncate_space
 
 Labelled = tuple[str, Region, Inclusion]
 
 
-def lower(problem: Declaration) -> System:
+def lower(problem: Declaration, expand: bool = False) -> System:
+    """With `expand`, divergences are carried out and their fluxes are lost."""
     values = fixed_values(problem.parameters)
     geometry = window = Geometry(problem.domain, values) if problem.domain else None
     span = None
@@ -38,8 +43,11 @@ def lower(problem: Declaration) -> System:
         if span[0] >= span[1]:
             raise ProblemError(f"The time span {span} is empty.", "Give start < end.")
     periodic, conditions = _boundary(problem, geometry)
-    v, equations, initial, outputs = _equations(problem, values, span)
-    statements = equations + [translate_statement(*item, v) for item in conditions]
+    rewriting = _Rewriting(problem, values, span, conditions, expand)
+    v, initial = rewriting.v, rewriting.initial
+    statements = rewriting.equations + [
+        translate_statement(*c, v, expand) for c in rewriting.conditions
+    ]
     statements += [
         Statement(f"the initial value of {show(jet)}", INITIAL, SetExpr(jet - value))
         for jet, value in initial.items()
@@ -50,38 +58,86 @@ def lower(problem: Declaration) -> System:
         return Probe(v, geometry, span, region, initial)
 
     statements = [orient(s, v, probe(s.region)) for s in statements]
-    system = System(v, tuple(statements), geometry, window, span, periodic, outputs)
+    system = System(v, tuple(statements), geometry, window, span, periodic, rewriting.outputs)
+    if not expand:
+        check_fluxes(system)
     check_initial(system)
     system = replace(system, statements=system.statements + observe(problem.data, system))
     if isinstance(problem.domain, Space):
-        return truncate_space(system, probe)
-    if geometry:
+        system = truncate_space(system, probe)
+    elif geometry:
         check_boundary(system, geometry, probe)
-    return system
+    if expand:
+        return system
+    # Last, as it brings in jets that the probes do not know, and needs the cut of a Space.
+    equations = [recover_fluxes(equation, v) for equation in system.equations]
+    return find_interfaces(
+        replace(system, statements=(*equations, *system.statements[len(equations) :]))
+    )
 
 
-def _equations(
-    problem: Declaration, values: Mapping[sp.Symbol, sp.Expr], span: tuple[float, float] | None
-) -> tuple[Variables, list[Statement], dict[sp.Symbol, sp.Expr], tuple[sp.Expr, ...]]:
-    """The equations to solve, their variables and initial data, and the outputs to judge."""
-    space = problem.domain.coordinates if problem.domain else ()
-    time = problem.time[0] if problem.time else None
-    items: list[Labelled] = [(f"the equation {e}", INTERIOR, e) for e in problem.equations]
-    unknowns, outputs = list(problem.unknowns), list(problem.unknowns)
-    known, data = dict(values), dict(problem.initial)
-    while True:
-        v = Variables(space, time, unknowns, known, problem.parameters)
-        equations = [translate_statement(*item, v) for item in items]
-        initial = _initial(data, v, span)
-        if not (rewrite := find_rewrite(equations, v, initial)):
-            return v, equations, initial, tuple(map(v.translate, outputs))
-        label = items.pop(rewrite.dropped)[0]
-        items += [(f"the source of {label}", INTERIOR, e) for e in rewrite.added]
-        unknowns = [u for u in v.unknowns if u not in rewrite.known] + list(rewrite.initial)
-        outputs = [u for u in outputs if v.widened(u) != rewrite.enthalpy]
-        known |= rewrite.known
-        data = {key: value for key, value in data.items() if v.widened(key) not in rewrite.known}
-        data |= rewrite.initial
+class _Rewriting:
+    """Change unknowns until no jump is differentiated. `outputs` are those to judge errors on.
+
+    The Kirchhoff transform comes first: integration in time needs the linear flux that it leaves.
+    """
+
+    def __init__(
+        self,
+        problem: Declaration,
+        values: Mapping[sp.Symbol, sp.Expr],
+        span: tuple[float, float] | None,
+        conditions: list[Labelled],
+        expand: bool,
+    ) -> None:
+        space = problem.domain.coordinates if problem.domain else ()
+        time = problem.time[0] if problem.time else None
+        self.conditions = conditions
+        self._items: list[Labelled] = [
+            (f"the equation {e}", INTERIOR, e) for e in problem.equations
+        ]
+        self._unknowns, self._outputs = list(problem.unknowns), list(problem.unknowns)
+        self._known, self._data = dict(values), dict(problem.initial)
+        self._potentials: list[sp.Expr] = []
+        while True:
+            v = self.v = Variables(
+                space, time, self._unknowns, self._known, problem.parameters, self._potentials
+            )
+            self.equations = [translate_statement(*item, v, expand) for item in self._items]
+            self.initial = _initial(self._data, v, span)
+            if kirchhoff := find_kirchhoff(self.equations, v):
+                self._transform(kirchhoff)
+                continue
+            for equation in self.equations:
+                check_jumps_in_unknowns(equation, v)
+            if not (rewrite := find_rewrite(self.equations, v, self.initial)):
+                break
+            self._integrate(rewrite)
+        self.outputs = tuple(map(v.translate, self._outputs))
+
+    def _transform(self, kirchhoff: Kirchhoff) -> None:
+        v, u, theta = self.v, kirchhoff.unknown, kirchhoff.potential
+        self._unknowns = [theta if other == u else other for other in v.unknowns]
+        self._potentials.append(theta)
+        self._learn({u: kirchhoff.inverse})
+        for key in [key for key in self._data if v.widened(key) == u]:
+            self._data[theta] = kirchhoff.forward(self._data.pop(key))
+        self.conditions = [(a, b, kirchhoff.condition(c, v)) for a, b, c in self.conditions]
+
+    def _integrate(self, rewrite: Rewrite) -> None:
+        v = self.v
+        label = self._items.pop(rewrite.dropped)[0]
+        self._items += [(f"the source of {label}", INTERIOR, e) for e in rewrite.added]
+        self._unknowns = [u for u in v.unknowns if u not in rewrite.known] + list(rewrite.initial)
+        self._outputs = [u for u in self._outputs if v.widened(u) != rewrite.enthalpy]
+        self._learn(rewrite.known)
+        kept = {key: x for key, x in self._data.items() if v.widened(key) not in rewrite.known}
+        self._data = kept | rewrite.initial
+
+    def _learn(self, known: Mapping[sp.Expr, sp.Expr]) -> None:
+        """An earlier replacement may hold an unknown that is replaced now."""
+        new = {key: value.xreplace(known) for key, value in known.items()}
+        self._known = {key: value.xreplace(new) for key, value in self._known.items()} | new
 
 
 def _initial(
@@ -108,7 +164,7 @@ def _initial(
 
 def _boundary(
     problem: Declaration, geometry: Geometry | None
-) -> tuple[tuple[int, ...], Sequence[Labelled]]:
+) -> tuple[tuple[int, ...], list[Labelled]]:
     """The periodic axes, and each condition with the faces that it really holds on."""
     if not geometry:
         if problem.boundary:

@@ -34,7 +34,8 @@ def orient(statement: Statement, variables: Variables, probe: Probe) -> Statemen
         terms.append(flipped if direction < 0 else term)
         resisting.append(direction != 0)
     oriented = SetExpr(expr.single, tuple(terms))
-    return replace(statement, expr=oriented, lead=lead, resisting=tuple(resisting))
+    balance = statement.balance.scaled(sp.Integer(sign or 1))
+    return replace(statement, expr=oriented, lead=lead, resisting=tuple(resisting), balance=balance)
 
 
 def _leading(statement: Statement, v: Variables, probe: Probe) -> tuple[sp.Symbol | None, int]:
@@ -112,6 +113,6 @@ def _check_graph(term: Term, statement: Statement, v: Variables, probe: Probe) -
             raise UnsupportedError(
                 f"{where}, a jump multiplies the highest derivative: {show(height)}. If this "
                 "comes from a divergence, differentiating has lost the flux through the jump.",
-                "Use the Kirchhoff variable w, the integral of the diffusivity over u, and "
-                "write u as a continuous Piecewise of w. Or give the flux its own unknown.",
+                "Write a flux as div(k * grad(u, x), x): the Kirchhoff transform then removes "
+                "the jump of k. Put a heat capacity beside the time derivative.",
             )

@@ -49,8 +49,10 @@ def graph_terms(system: System) -> list[Where]:
 def find_term(system: System, wanted: SetExpr | None) -> Where:
     """The place of f(u) in the problem, and the factor that the user has put before it."""
     places, given = graph_terms(system), SetExpr(sp.S.Zero)
-    if wanted is None and len(places) == 1:
-        return places[0]
+    rough = [place for place in places if place[1].jumps or sp.EmptySet in place[1].graph.values]
+    for candidates in (places, rough) if wanted is None else ():
+        if len(candidates) == 1:
+            return candidates[0]
     if wanted is not None:
         given = translate_set(wanted, system.variables, "the term")
     for own in given.terms if len(given.terms) == 1 and given.single == 0 else ():

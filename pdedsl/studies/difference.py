@@ -33,7 +33,7 @@ class Difference:
         """The relative L2 distance, in units of the larger of the two."""
         compiled = self.first.compiled
         a, b = (
-            outputs(compiled, s.field, sample_points(compiled)) for s in (self.first, self.second)
+            outputs(s.compiled, s.field, sample_points(compiled)) for s in (self.first, self.second)
         )
         floors = ScaleAnalysis(compiled).floors
         return min(distance(a, b, floors), distance(b, a, floors))

@@ -9,7 +9,7 @@ from pdedsl.analysis.fields import outputs, sample_points
 from pdedsl.compiler.compile import compile_problem
 from pdedsl.engines.choice import find_classical
 from pdedsl.engines.interface import ClassicalEngine, Task
-from pdedsl.problem import Problem
+from pdedsl.problem import Problem, solvable
 from pdedsl.request import Request
 from pdedsl.runtime.budget import Budget
 from pdedsl.runtime.report import Method
@@ -33,6 +33,7 @@ def solve_all(
     The search runs on the grid where it can. With `method="pinn"`, or on other domains, it
     gives the maximal and the minimal branch. Other options are those of `solve`.
     """
+    problem = solvable(problem)
     asked = Request.of(problem, tol=tol, seconds=seconds, seed=seed, method=method)
     compiled = compile_problem(problem)
     task = Task(compiled, asked.tol, Budget(asked.seconds, None), seed=asked.seed)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -10,10 +11,12 @@ from scipy import sparse
 from torch import Tensor
 
 from pdedsl.analysis.scales import RowScaling, Scales
-from pdedsl.arrays import Array
-from pdedsl.compiler.operators import Channel
+from pdedsl.arrays import Array, Indices
 from pdedsl.compiler.regularization import Regularization
-from pdedsl.engines.grid.layout import Layout, Patch
+from pdedsl.engines.grid.channels import ChannelMatrices, Site
+from pdedsl.engines.grid.divergences import Divergences
+from pdedsl.engines.grid.layout import Layout
+from pdedsl.engines.grid.means import Volumes
 from pdedsl.engines.grid.mesh import Mesh
 from pdedsl.engines.grid.ramps import cell_range, ramp_parameters
 from pdedsl.engines.grid.tuning import TUNING
@@ -57,35 +60,41 @@ class Discretization:
         self.scales = scales
         self.mesh = mesh
         self.lower = lower
-        self.patches, self.unknowns = layout.patches(mesh), len(layout.owners)
-        self.blocks = [layout.blocks[patch.index] for patch in self.patches]
-        self.size, space = self.unknowns * mesh.size, len(mesh.axes)
-        orders = [sum(o[space:]) for b in self.blocks for c in b.channels for o, _ in c.operator]
+        self.patches = layout.patches(mesh)
+        self.unknowns = len(layout.owners)
+        self.size = self.unknowns * mesh.size
+        space, balances = len(mesh.axes), layout.balances
+        operators = [c.operator for block in layout.blocks for c in block.channels]
+        orders = [sum(o[space:]) for operator in operators for o, _ in operator]
         self.depth = max(*orders, layout.system.variables.evolves)  # in time
+        blocks = [balances.block, *layout.blocks[1:]] if balances else layout.blocks
+        self.blocks = [blocks[patch.index] for patch in self.patches]
+        pairs = zip(self.patches, self.blocks, strict=True)
+        sites = [Site(block.channels, patch.nodes, patch.shifts) for patch, block in pairs]
+        self.channels = ChannelMatrices(sites, mesh, scales.sizes, self.depth)
+        self.points = [mesh.points(patch.shifts)[patch.nodes] for patch in self.patches]
         self.columns = [
-            [on_host(x) for x in (*mesh.points(p.shifts)[p.nodes].T, *p.normals.T)]
-            for p in self.patches
+            [on_host(x) for x in (*points.T, *patch.normals.T)]
+            for points, patch in zip(self.points, self.patches, strict=True)
         ]
-        pairs = list(zip(self.patches, self.blocks, strict=True))
-        self.operators = [
-            sparse.vstack([self._operator(p, c, n) for p, b in pairs for c in b.channels], "csr")
-            for n in range(self.depth + 1)
-        ]
-        self.starts = np.cumsum([0, *(len(p.nodes) * len(b.channels) for p, b in pairs)])
+        self.volumes: dict[int, Volumes] = {}
+        for n, patch in enumerate(self.patches):
+            if balances and patch.index == 0:
+                corners = mesh.extents(patch.shifts, patch.nodes)
+                self.volumes[n] = Volumes(
+                    balances.coefficients, layout.interfaces, mesh, self.points[n], corners
+                )
+        self.divergences = None
+        if balances and balances.terms:
+            self.divergences = Divergences(
+                balances, self.patches, layout.interfaces, mesh, scales.sizes, self.depth
+            )
         self._lay_out_slopes()
-
-    def _operator(self, patch: Patch, channel: Channel, in_time: int) -> sparse.csr_array:
-        space, total = len(self.mesh.axes), sparse.csr_array((len(patch.nodes), self.mesh.size))
-        for orders, c in channel.operator:
-            if sum(orders[space:]) == in_time:
-                total = total + c * self.mesh.derivative(orders[:space], patch.shifts)[patch.nodes]
-        place = np.eye(self.unknowns)[[channel.unknown]] * self.scales.sizes[channel.unknown]
-        return sparse.kron(place, total, "csr")
 
     def _lay_out_slopes(self) -> None:
         """The pattern of slopes never changes: each row sees its own point's channels."""
         rows, columns = [], []
-        for patch, (start, end) in zip(self.patches, pairwise(self.starts), strict=True):
+        for patch, (start, end) in zip(self.patches, pairwise(self.channels.starts), strict=True):
             for slots in patch.slots:
                 rows.append(np.resize(slots, end - start))
                 columns.append(np.arange(start, end))
@@ -93,20 +102,18 @@ class Discretization:
         self._order = np.argsort(row, kind="stable")
         self._pointers = np.searchsorted(row[self._order], np.arange(self.size + 1))
         self._indices = column[self._order]
-        self._own = [operator[self._indices, row[self._order]] for operator in self.operators]
+        self._rows = row[self._order]
 
-    def jets(self, state: Array, bdf: BDFCoefficients) -> list[Tensor]:
-        """For each patch, its channels as rows."""
-        values = self.operators[0] @ state
-        for n, past in enumerate(bdf.history, 1):
-            values += self.operators[n] @ (bdf.rate**n * state + past)
-        parts = zip(self.patches, pairwise(self.starts), strict=True)
-        return [torch.from_numpy(values[a:b]).view(-1, len(patch.nodes)) for patch, (a, b) in parts]
+    @cached_property
+    def _own(self) -> list[Array]:
+        """For each slope, its channel's entry in the column of the row's own unknown."""
+        return [matrix[self._indices, self._rows] for matrix in self.channels.in_time]
 
     def _inputs(self, n: int, bdf: BDFCoefficients) -> list[Tensor]:
         space = len(self.mesh.axes)
         time = [] if bdf.time is None else [on_host(bdf.time)]
-        return [*self.columns[n][:space], *time, *self.columns[n][space:]]
+        means = self.volumes[n].inputs(bdf.time) if n in self.volumes else []
+        return [*self.columns[n][:space], *time, *self.columns[n][space:], *means]
 
     def _on_mesh(self, bdf: BDFCoefficients) -> Scales:
         steps = [axis.period / axis.cells / 2 for axis in self.mesh.axes]
@@ -149,7 +156,7 @@ class Discretization:
             for m, use in enumerate(b.uses)
             if use.kind == "ramp"
         ]
-        states = [self.jets(x, bdf) for x in (state, before) if x is not None and uses]
+        states = [self.channels.values(x, bdf) for x in (state, before) if x is not None and uses]
         ramps = {}
         for n, m in uses:
             patch, block, inputs = self.patches[n], self.blocks[n], self._inputs(n, bdf)
@@ -174,30 +181,77 @@ class Discretization:
         regularizations = self._regularizations(near, bdf, smoothing, before)
         programs = [b.program.partial(*self._inputs(n, bdf)) for n, b in enumerate(self.blocks)]
         weights = self.row_weights(bdf)
-        channels, own = self.operators[0], self._own[0]
-        for n in range(1, len(bdf.history) + 1):
-            channels = channels + bdf.rate**n * self.operators[n]
-            own = own + bdf.rate**n * self._own[n]
+        channels = self.channels.jacobian(bdf)
+        divergences = self.divergences.at(bdf) if self.divergences else None
+        sums = self._sums(bdf, weights) if len(self.mesh.axes) > 1 and bdf.rate else None
 
         @torch.enable_grad()
         def linearize(state: Array, steep: bool) -> Linearization:
-            residual = np.empty(self.size)
+            flows, flow_jacobian = divergences(state) if divergences else (np.zeros(0), None)
+            residual, flow_slopes = np.empty(self.size), np.zeros(len(flows))
             slopes: list[Tensor] = []
-            for n, stacked in enumerate(self.jets(state, bdf)):
-                jets = [jet.requires_grad_() for jet in stacked]
-                values = programs[n](*jets, *regularizations[steep][n].inputs)
-                for row, slots in zip(self.patches[n].rows, self.patches[n].slots, strict=True):
+            for n, stacked in enumerate(self.channels.values(state, bdf)):
+                patch, places = self.patches[n], self._flow_places[n]
+                own = [stacked.new_zeros(()) if at is None else on_host(flows[at]) for at in places]
+                inputs = [x.requires_grad_() for x in (*stacked, *own)]
+                values = programs[n](*inputs, *regularizations[steep][n].inputs)
+                for row, slots in zip(patch.rows, patch.slots, strict=True):
                     residual[slots] = values[row].detach().numpy() * weights[n][row]
                     seed = stacked.new_full((), weights[n][row]).expand_as(values[row])
-                    slopes += torch.autograd.grad(
-                        values[row], jets, seed, True, materialize_grads=True
+                    found = torch.autograd.grad(
+                        values[row], inputs, seed, True, materialize_grads=True
                     )
-            data = torch.cat(slopes).numpy()[self._order]
-            matrix = sparse.csr_array(
-                (data, self._indices, self._pointers), (self.size, channels.shape[0])
-            )
-            return Linearization(
-                residual, matrix, channels, np.add.reduceat(data * own, self._pointers[:-1])
-            )
+                    slopes += found[: len(stacked)]
+                    for at, slope in zip(places, found[len(stacked) :], strict=True):
+                        if at is not None:
+                            flow_slopes[at] += slope.numpy()
+            data = torch.cat([on_host([]), *slopes]).numpy()[self._order]
+            shape = (self.size, channels.shape[0])
+            matrix = sparse.csr_array((data, self._indices, self._pointers), shape)
+            if flow_jacobian is None:
+                return Linearization(residual, matrix, channels, lambda: diagonal(data), sums)
+            entries = flow_slopes, self._flow_slots, np.arange(len(flows) + 1)
+            spread = sparse.csc_array(entries, (self.size, len(flows)))
+            return Linearization.of(residual, matrix @ channels + spread @ flow_jacobian, sums)
+
+        def diagonal(data: Array) -> Array:
+            own = sum(bdf.rate**n * entries for n, entries in enumerate(self._own))
+            return np.add.reduceat(data * own, self._pointers[:-1])
 
         return linearize
+
+    @cached_property
+    def _flow_places(self) -> list[list[slice | None]]:
+        """For each patch, where each of its block's divergences is. None for another patch's."""
+        if not self.divergences:
+            return [[] for _ in self.patches]
+        pairs = list(zip(self.divergences.patches, pairwise(self.divergences.starts), strict=True))
+        return [
+            [slice(*ends) if owner is patch else None for owner, ends in pairs if patch.index == 0]
+            for patch in self.patches
+        ]
+
+    @cached_property
+    def _flow_slots(self) -> Indices:
+        """The row of the system that each value of a divergence enters."""
+        assert self.divergences and self.layout.balances
+        pairs = zip(self.layout.balances.terms, self.divergences.patches, strict=True)
+        return np.concatenate([patch.slots[patch.rows.index(term.row)] for term, patch in pairs])
+
+    def _sums(self, bdf: BDFCoefficients, weights: list[Array]) -> Array | None:
+        """For each equation that may conserve something, its integral as a sum over the rows."""
+        layout, sums = self.layout, []
+        for n, patch in enumerate(self.patches):
+            for row, slots in zip(patch.rows, patch.slots, strict=True):
+                if patch.index == 0 and layout.owners[row] in layout.conserved:
+                    sums.append(np.zeros(self.size))
+                    sums[-1][slots] = self._sizes[n] / weights[n][row]
+                    if layout.balances and (density := layout.balances.densities.get(row)):
+                        sums[-1][slots] *= density(*self._inputs(n, bdf))[0].numpy()
+        return np.array(sums) if sums else None
+
+    @cached_property
+    def _sizes(self) -> list[Array]:
+        """Of the control volumes of each patch."""
+        corners = [self.mesh.extents(patch.shifts, patch.nodes) for patch in self.patches]
+        return [(hi - lo).prod(1) for lo, hi in corners]

@@ -83,10 +83,14 @@ class GridEngine(ClassicalEngine):
 
     def store(self, field: Field) -> tuple[Tree, dict[str, Tensor]]:
         assert isinstance(field, GridFunction)
-        return {"nodes": [axis.nodes.tolist() for axis in field.axes]}, field.state_dict()
+        axes = [{"nodes": axis.nodes.tolist(), "breaks": axis.breaks} for axis in field.axes]
+        return {"axes": axes}, field.state_dict()
 
     def restore(self, data: Tree, tensors: dict[str, Tensor], system: System) -> Field:
-        axes = [Mesh1D(np.array(x), n in system.periodic) for n, x in enumerate(data["nodes"])]
+        axes = [
+            Mesh1D(np.array(axis["nodes"]), n in system.periodic, tuple(axis["breaks"]))
+            for n, axis in enumerate(data["axes"])
+        ]
         return GridFunction(axes, tensors["times"], tensors["values"])
 
 

@@ -76,5 +76,9 @@ class GridFunction(Field):
             x = mesh.nodes[0] + (x - mesh.nodes[0]) % mesh.period
         known = x.new_tensor(mesh.at(np.arange(-width, mesh.size + width + 1)))
         first = torch.searchsorted(known, x.contiguous()) - width - width // 2
+        if mesh.breaks:  # a polynomial must not reach across a kink
+            ends = torch.as_tensor(mesh.layer_ends, device=x.device)
+            layer = torch.searchsorted(known[ends[1:-1] + width], x.contiguous())
+            first = first.minimum(ends[layer + 1] + 1 - width).maximum(ends[layer])
         nodes = (first if mesh.periodic else first.clamp(0, mesh.size - width))[:, None] + around
         return nodes % mesh.size, known[nodes + width] - x[:, None]

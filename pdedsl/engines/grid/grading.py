@@ -1,4 +1,6 @@
-"""Space the nodes of an axis by how much a coarser solution bends along it."""
+"""Space the nodes of an axis: on its interfaces, and by how much a coarser solution bends."""
+
+from itertools import pairwise
 
 import numpy as np
 from scipy.interpolate import CubicSpline
@@ -9,29 +11,35 @@ from pdedsl.engines.grid.mesh import Mesh1D
 from pdedsl.engines.grid.tuning import TUNING
 
 
-def graded(coarse: Mesh1D, cells: int, frames: Array, durations: Array) -> Mesh1D:
-    """`frames` has the shape (times, unknowns, other axes ..., nodes of this axis)."""
+def curvature_density(coarse: Mesh1D, frames: Array, durations: Array) -> Array:
+    """Of nodes, in equal bins. `frames` has the shape (times, unknowns, other axes ..., nodes)."""
     x, bends = coarse.nodes[: coarse.size], np.zeros((frames.shape[1], coarse.size - 2))
     for frame, duration in zip(frames, durations, strict=True):
         slopes = np.diff(frame.astype(float)) / np.diff(x)
-        bends += duration * np.square(np.diff(slopes) / (x[2:] - x[:-2]) * coarse.period**2).mean(
-            tuple(range(1, frame.ndim - 1))
-        )
-    sizes = np.array(
-        [np.abs(frames[:: 1 + len(frames) // 8, n]).max() for n in range(len(bends))], float
-    )
+        squares = np.square(np.diff(slopes) / (x[2:] - x[:-2]) * coarse.period**2)
+        bends += duration * squares.mean(tuple(range(1, frame.ndim - 1)))
+    some = frames[:: 1 + len(frames) // 8]
+    sizes = np.array([np.abs(some[:, n]).max() for n in range(len(bends))], float)
     # The power 1/5 of a squared second derivative gives the least L2 error at second order.
     wanted = ((bends / (sizes[:, None] ** 2 + 1e-300)).sum(0) / durations.sum() + 1e-4) ** 0.2
+    smooth = ~np.isin(np.arange(1, coarse.size - 1), coarse.breaks)  # a kink on a node is exact
     edges = np.linspace(coarse.nodes[0], coarse.nodes[-1], TUNING.grading_bins + 1)
-    density = np.interp((edges[1:] + edges[:-1]) / 2, x[1:-1], wanted)
-    density = gaussian_filter1d(
-        density,
-        TUNING.grading_blur * TUNING.grading_bins,
-        mode="wrap" if coarse.periodic else "reflect",
-    )
-    shares = np.cumsum(
-        np.r_[0, TUNING.uniform_share + (1 - TUNING.uniform_share) * density / density.mean()]
-    )
-    nodes = CubicSpline(shares, edges)(np.linspace(0, shares[-1], cells + 1))
-    nodes[-1] = edges[-1]
-    return Mesh1D(nodes, coarse.periodic)
+    density = np.interp((edges[1:] + edges[:-1]) / 2, x[1:-1][smooth], wanted[smooth])
+    blur = TUNING.grading_blur * TUNING.grading_bins
+    density = gaussian_filter1d(density, blur, mode="wrap" if coarse.periodic else "reflect")
+    return TUNING.uniform_share + (1 - TUNING.uniform_share) * density / density.mean()
+
+
+def place_nodes(ends: Array, density: Array, cells: int, least: int, periodic: bool) -> Mesh1D:
+    """About so many cells, and the `least` in each layer. `ends` are those of the layers."""
+    edges = np.linspace(ends[0], ends[-1], len(density) + 1)
+    shares = np.cumsum(np.r_[0, density])
+    position = CubicSpline(shares, edges)
+    marks = np.interp(ends, edges, shares)
+    layers = []
+    for (lo, hi), (first, last) in zip(pairwise(ends), pairwise(marks), strict=True):
+        count = max(round(cells * (last - first) / shares[-1]), least)
+        x = position(np.linspace(first, last, count + 1))
+        layers.append(lo + (x[:-1] - x[0]) * ((hi - lo) / (x[-1] - x[0])))
+    breaks = np.cumsum([len(layer) for layer in layers[:-1]], dtype=int)
+    return Mesh1D(np.concatenate([*layers, ends[-1:]]), periodic, tuple(breaks.tolist()))

@@ -15,9 +15,10 @@ from pdedsl.compiler.operators import Channel, partial
 from pdedsl.engines.grid.discretization import Discretization, Smoothing
 from pdedsl.engines.grid.evolution import GridEvolution
 from pdedsl.engines.grid.function import GridFunction
-from pdedsl.engines.grid.grading import graded
+from pdedsl.engines.grid.grading import curvature_density, place_nodes
 from pdedsl.engines.grid.layout import Layout
-from pdedsl.engines.grid.mesh import Mesh, Mesh1D
+from pdedsl.engines.grid.mass import keep_mass
+from pdedsl.engines.grid.mesh import Mesh
 from pdedsl.engines.grid.steady import Steady
 from pdedsl.engines.grid.tuning import TUNING
 from pdedsl.numerics.bdf import NoStepError, integrate
@@ -96,12 +97,16 @@ class Grids:
             needed = 2 * TUNING.cells_for_a_radian * self.analysis.wavenumbers[axis]
             first = np.clip(needed, TUNING.first_cells[d], TUNING.most_first_cells[d])
             cells = 2 * ceil(first * self.ratio**index / 2)
+            least = ceil(TUNING.layer_cells * self.ratio**index)
+            density = np.ones(1)
             if isinstance(coarse, GridFunction):
                 frames = np.moveaxis(coarse.values.numpy(), 2 + axis, -1)
                 durations = np.gradient(coarse.times.numpy()) if self.system.span else np.ones(1)
-                axes.append(graded(coarse.axes[axis], cells, frames, durations))
-            else:
-                axes.append(Mesh1D(np.linspace(lo, hi, cells + 1), axis in self.system.periodic))
+                density = curvature_density(coarse.axes[axis], frames, durations)
+            ends = np.r_[
+                lo, self.layout.interfaces.planes[axis] if self.layout.interfaces else [], hi
+            ]
+            axes.append(place_nodes(ends, density, cells, least, axis in self.system.periodic))
         return Mesh(tuple(axes))
 
     def discretization(self, index: int, coarse: Field | None = None) -> Discretization:
@@ -138,5 +143,7 @@ class Grids:
         while states:  # each frame is held once
             frame = states.pop().reshape(values.shape[1:])
             values[len(states)] = frame * self.scales.sizes[:, None]
+        for unknown in self.layout.conserved:
+            keep_mass(values[:, unknown].reshape(-1, *discrete.mesh.shape), discrete.mesh)
         frames = torch.from_numpy(values).view(*values.shape[:2], *discrete.mesh.shape)
         return GridFunction(discrete.mesh.axes, torch.from_numpy(times), frames)

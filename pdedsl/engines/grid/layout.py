@@ -1,6 +1,7 @@
 """Give each unknown at each node one row of the system: its equation, or a boundary condition.
 
-An equation of order m along an axis gives up m layers of nodes to the conditions on that axis.
+An equation of order m along an axis gives up m layers of nodes to the conditions on that axis,
+unless they are natural.
 """
 
 from collections import defaultdict
@@ -8,12 +9,17 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import sympy as sp
 from scipy.optimize import linear_sum_assignment
 
 from pdedsl.arrays import Array, Indices
 from pdedsl.compiler.compile import Block, CompiledProblem
+from pdedsl.engines.grid.balances import Balances, Wall, needs_volumes
 from pdedsl.engines.grid.mesh import Mesh
+from pdedsl.engines.grid.natural import may_be_natural, solve_for_slopes
 from pdedsl.errors import UnsupportedError
+from pdedsl.ir.interfaces import Interfaces
+from pdedsl.ir.levels import is_rough
 from pdedsl.ir.regions import boundary
 from pdedsl.ir.system import Statement
 from pdedsl.ir.variables import Jet
@@ -63,7 +69,7 @@ class Layout:
         self.blocks = [
             block
             for block in (compiled.plain if plain else compiled.shifted)
-            if block.region.kind != "initial"
+            if block.region.kind in ("interior", "boundary")
         ]
         statements = [[s for s in system.statements if s.region == b.region] for b in self.blocks]
         for statement in self._cuts():
@@ -77,7 +83,60 @@ class Layout:
             if statement.region.kind == "boundary" and system.geometry
             for face in statement.region.faces
         ]
-        self.conditions = sorted(conditions, key=lambda c: (c.layer, c.order))  # values get corners
+        self.interfaces = self._find_interfaces()
+        natural, slopes = self._natural(conditions, statements)
+        rows = [
+            row
+            for row, equation in enumerate(system.equations)
+            if needs_volumes(equation, v, any(c.equation == row for c in natural))
+        ]
+        cuts = bool(self.interfaces and self.interfaces.curved)
+        self.balances = (
+            Balances(system, rows, slopes, cuts, not plain, compiled.side) if rows else None
+        )
+        essential = [c for c in conditions if not (c in natural and c.equation in rows)]
+        self.conditions = sorted(essential, key=lambda c: (c.layer, c.order))  # values get corners
+
+    @property
+    def conserved(self) -> list[int]:
+        """The unknowns whose equations may conserve their integrals."""
+        system = self.system
+        return [
+            int(owner)
+            for owner, equation in zip(self.owners, system.equations, strict=True)
+            if system.span and equation.balance.divergences and not equation.expr.terms
+        ]
+
+    def _find_interfaces(self) -> Interfaces | None:
+        """Those of all coefficients, and not only of the fluxes."""
+        system = self.system
+        expressions = [e for equation in system.equations for e in equation.balance.expressions]
+        expressions += [t.coefficient for equation in system.equations for t in equation.expr.terms]
+        if not (system.geometry and is_rough(sp.Tuple(*expressions), system.variables)):
+            return None
+        return Interfaces(expressions, system.variables, system.geometry, system.span)
+
+    def _natural(
+        self, conditions: list[_Condition], statements: list[list[Statement]]
+    ) -> tuple[list[_Condition], dict[Wall, dict[sp.Symbol, sp.Expr]]]:
+        """The conditions that can be natural, and the normal slopes that they give on each wall."""
+        system, natural, slopes = self.system, [], {}
+        for wall in sorted({(c.axis, c.side) for c in conditions}):
+            here = [c for c in conditions if (c.axis, c.side) == wall]
+            group = {
+                c: statements[c.index][c.row]
+                for c in here
+                if sum(other.equation == c.equation for other in here) == 1
+                and may_be_natural(
+                    statements[c.index][c.row], system.equations[c.equation], wall, system
+                )
+            }
+            if group:
+                slopes[wall] = solve_for_slopes(
+                    [*group.values()], system.equations, wall, system.variables
+                )
+                natural += list(group) if slopes[wall] else []
+        return natural, slopes
 
     def patches(self, mesh: Mesh) -> list[Patch]:
         nodes = np.arange(mesh.size).reshape(mesh.shape)

@@ -14,10 +14,19 @@ from pdedsl.numerics.interpolation import lagrange
 
 @dataclass(frozen=True, eq=False)
 class Mesh1D:
-    """The nodes of an axis, with both ends. If it is periodic, the last is the first again."""
+    """The nodes of an axis, with both ends. If it is periodic, the last is the first again.
+
+    `breaks` are the indices of the nodes that lie on interfaces.
+    """
 
     nodes: Array
     periodic: bool
+    breaks: tuple[int, ...] = ()
+
+    @property
+    def layer_ends(self) -> Indices:
+        """The indices of the nodes between which a solution is smooth."""
+        return np.array([0, *self.breaks, self.cells])
 
     @property
     def cells(self) -> int:
@@ -44,6 +53,32 @@ class Mesh1D:
         return self.at(index) + abs(shift) * (
             self.at(index + np.sign(shift).astype(int)) - self.at(index)
         )
+
+    def extents(self, shift: float) -> Array:
+        """The ends of the control volume around each of `points`, as two rows."""
+        index = np.arange(self.size)
+        here, before, after = self.at(index), self.at(index - 1), self.at(index + 1)
+        if shift:
+            return np.array([before, here] if shift < 0 else [here, after])
+        ends = np.array([before + here, here + after]) / 2
+        return ends if self.periodic else ends.clip(self.nodes[0], self.nodes[-1])
+
+    def differences(self, shift: float) -> sparse.csr_array:
+        """(F_right - F_left) / volume at `points`, from F on the faces of the control volumes.
+
+        The faces of a node are the `points` at the shift 1/2, and those of a cell are nodes.
+        Faces on the walls are left out.
+        """
+        rows = np.arange(self.size)
+        right = rows + (shift > 0)
+        faces = self.size if shift else self.cells
+        matrix = sparse.csr_array((self.size, self.size))
+        for columns, sign in ((right, 1), (right - 1, -1)):
+            inside = self.periodic | ((columns >= 0) & (columns < faces))
+            entries = (sign / np.diff(self.extents(shift), axis=0)[0])[inside]
+            places = rows[inside], columns[inside] % self.size
+            matrix = matrix + sparse.csr_array((entries, places), matrix.shape)
+        return matrix
 
     def stencils(self, order: int, shift: float) -> sparse.csr_array:
         """A derivative of second order at `points`: centred, and one-sided near the ends."""
@@ -92,6 +127,18 @@ class Mesh:
             axis.stencils(order, shift)
             for axis, order, shift in zip(self.axes, orders, shifts, strict=True)
         ]
-        return reduce(
-            lambda a, b: sparse.kron(a, b, "csr"), factors, sparse.eye_array(1, format="csr")
-        )
+        return _kronecker(factors)
+
+    def along(self, axis: int, matrix: sparse.csr_array) -> sparse.csr_array:
+        """A matrix of one axis, as one of the mesh."""
+        eyes = [sparse.eye_array(size, format="csr") for size in self.shape]
+        return _kronecker([*eyes[:axis], matrix, *eyes[axis + 1 :]])
+
+    def extents(self, shifts: tuple[float, ...], nodes: Indices) -> Array:
+        """The lowest and the highest corners of some control volumes: shape (2, nodes, axes)."""
+        places = zip(self.axes, shifts, np.unravel_index(nodes, self.shape), strict=True)
+        return np.stack([axis.extents(shift)[:, index] for axis, shift, index in places], -1)
+
+
+def _kronecker(factors: list[sparse.csr_array]) -> sparse.csr_array:
+    return reduce(lambda a, b: sparse.kron(a, b, "csr"), factors, sparse.eye_array(1, format="csr"))

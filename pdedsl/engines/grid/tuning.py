@@ -12,6 +12,8 @@ class Tuning:
     cells_for_a_radian: int = 2  # of the data, so that the first mesh sees every wave
     ratios: tuple[float, ...] = (2.0, 2.0, 1.5, 1.4)  # each mesh costs about 4 times the last
     most_unknowns: tuple[float, ...] = (inf, 2**17, 2**19, 2**19)  # rounding in 1-D, else memory
+    layer_cells: int = 3  # at least, between two interfaces: a cubic must fit
+    cut_samples: tuple[int, ...] = (0, 32, 8, 3)  # along each axis of half a cell that is cut
     grading_bins: int = 512  # of the density of nodes along an axis
     grading_blur: float = 0.02  # of the axis: cells must be like their neighbours, for the order
     uniform_share: float = 0.15  # of the nodes, for what the coarser mesh missed

@@ -1,14 +1,22 @@
 """What a network sees of a point: scaled coordinates, and functions that follow the domain."""
 
+import json
 from collections.abc import Sequence
+from functools import lru_cache
+from itertools import pairwise
 from math import log, pi
 
+import sympy as sp
 import torch
 from pydantic import BaseModel, ConfigDict, PositiveFloat
 from torch import Tensor
 
+from pdedsl.compiler.emit import Program
+from pdedsl.compiler.operators import Operator
 from pdedsl.engines.pinn import taylor
 from pdedsl.engines.pinn.taylor import JetPlan
+from pdedsl.language.expressions import smooth_derivative
+from pdedsl.language.trees import Reader, Writer
 
 
 class Axis(BaseModel):
@@ -16,6 +24,7 @@ class Axis(BaseModel):
 
     With `onset`, time also enters as log(onset + the share of the span that has passed).
     `wavenumber` is that of the data, in radians for half the range.
+    With `breaks`, a ramp across each layer between them enters too, and lets the network bend.
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid")
@@ -24,16 +33,36 @@ class Axis(BaseModel):
     periodic: bool = False
     onset: PositiveFloat | None = None
     wavenumber: PositiveFloat = 1.0
+    breaks: tuple[float, ...] = ()
 
     @property
     def half(self) -> float:
         return (self.hi - self.lo) / 2
 
     @property
-    def width(self) -> int:
-        return 2 if self.periodic or self.onset else 1
+    def layers(self) -> list[tuple[float, float]]:
+        return list(pairwise([self.lo, *self.breaks, self.hi])) if self.breaks else []
+
+    @property
+    def wavenumbers(self) -> list[float]:
+        own = max(self.wavenumber / (pi if self.periodic else 1), 1.0)
+        return [own] * (2 if self.periodic or self.onset else 1) + [1.0] * len(self.layers)
 
     def jets(self, x: Tensor, plan: JetPlan) -> list[Tensor]:
+        return self._smooth(x, plan) + [self._ramp(x, *layer) for layer in self.layers]
+
+    def _ramp(self, x: Tensor, lo: float, hi: float) -> Tensor:
+        """From -1 to 1 across a layer. On a periodic axis, it falls back over the whole period."""
+        if self.periodic:
+            x = torch.cat([self.lo + (x[:1] - self.lo) % (2 * self.half), x[1:]])
+        linear = _affine(x, (lo + hi) / 2, 2 / (hi - lo))
+        # The outer layers go on beyond the ends, where rounding may put a boundary point.
+        below, above = (x[0] < lo) & (lo > self.lo), (x[0] >= hi) & (hi < self.hi)
+        value = torch.where(below, -1, torch.where(above, 1, linear[:1]))
+        ramp = torch.cat([value, linear[1:] * ~(below | above)])
+        return ramp - _affine(x, self.lo + self.half, 1 / self.half) if self.periodic else ramp
+
+    def _smooth(self, x: Tensor, plan: JetPlan) -> list[Tensor]:
         if self.periodic:
             phases = (_affine(x, self.lo + lag * self.half, pi / self.half) for lag in (0, 0.5))
             return [plan.compose(taylor.sin, phase) for phase in phases]
@@ -58,26 +87,53 @@ class Sphere(BaseModel):
         return _affine(plan.compose(taylor.log, _affine(squared, -1, 0.5)), 0, 1.0)
 
 
+class Kink(BaseModel):
+    """max(φ, 0) for the level function φ of a curved interface, so that the network can bend there.
+
+    `level` is φ as JSON: its symbols, which begin with the coordinates, and its tree.
+    """
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+    level: str
+
+    @staticmethod
+    def of(level: sp.Expr, coordinates: Sequence[sp.Symbol]) -> "Kink":
+        write = Writer()
+        trees = [write(expr) for expr in (*coordinates, level)]
+        return Kink(level=json.dumps([write.symbols, trees]))
+
+    def jets(self, coordinates: Sequence[Tensor], plan: JetPlan) -> Tensor:
+        rows = _level_jets(self.level, plan.operators)(*coordinates)
+        jet = torch.stack([row.expand_as(coordinates[0]) for row in rows])
+        return jet.where(jet[0] > 0, 0)
+
+
+@lru_cache(maxsize=256)
+def _level_jets(level: str, operators: tuple[Operator, ...]) -> Program:
+    symbols, trees = json.loads(level)
+    *x, phi = map(Reader(symbols), trees)
+    rows = [sum(c * smooth_derivative(phi, x, o) for o, c in operator) for operator in operators]
+    return Program(x, rows)
+
+
 class Features(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
     axes: tuple[Axis, ...]
     spheres: tuple[Sphere, ...] = ()
+    kinks: tuple[Kink, ...] = ()
 
     @property
     def wavenumbers(self) -> list[float]:
         """For each feature, how fast the first layer should vary with it."""
-        own = [
-            axis.wavenumber / (pi if axis.periodic else 1)
-            for axis in self.axes
-            for _ in range(axis.width)
-        ]
-        return [max(wavenumber, 1.0) for wavenumber in own] + [1.0] * len(self.spheres)
+        own = [wavenumber for axis in self.axes for wavenumber in axis.wavenumbers]
+        return own + [1.0] * (len(self.spheres) + len(self.kinks))
 
     def jets(self, coordinates: Sequence[Tensor], plan: JetPlan) -> Tensor:
         """Shape (features, channels, points)."""
         jets = [plan.coordinate(x, axis) for axis, x in enumerate(coordinates)]
         columns = [f for axis, x in zip(self.axes, jets, strict=True) for f in axis.jets(x, plan)]
-        return torch.stack(columns + [sphere.jets(jets, plan) for sphere in self.spheres])
+        columns += [sphere.jets(jets, plan) for sphere in self.spheres]
+        return torch.stack(columns + [kink.jets(coordinates, plan) for kink in self.kinks])
 
 
 def _affine(jet: Tensor, origin: float, scale: float) -> Tensor:

@@ -27,12 +27,18 @@ Rows = Callable[[Tape | None], list[Tensor]]
 
 @dataclass(frozen=True)
 class BoundTerm:
-    """A term on a batch: its residuals as a function of the weights, and test functions."""
+    """A term on a batch: its residuals as a function of the weights, and test functions.
+
+    On an interface, `rows` has two values for each point, and the block's `jump` joins them.
+    """
 
     rows: Rows
     tests: Tensor | None
+    jump: Callable[[Tensor], Tensor] | None = None
 
     def with_weak(self, row: Tensor) -> list[Tensor]:
+        if self.jump:
+            return [self.jump(row)]
         return [row.flatten()] if self.tests is None else [row, self.weak(row)]
 
     def weak(self, rows: Tensor) -> Tensor:
@@ -80,8 +86,11 @@ class Loss:
 
     def bind(self, term: Term, batch: Batch) -> Rows:
         """A term's weighted residuals on a batch, as a function of the network's weights."""
+        if term.block and term.block.nudge:
+            batch = _on_both_sides(term.block, batch)
         jets = self.network.at(batch.coordinates, term.channels)
-        weights = [weight * batch.weight for weight in term.weights]
+        at_points = term.sampler.where.weights(batch)
+        weights = [weight * at_points for weight in term.weights]
         if term.block:
             program = term.block.program.partial(*batch.coordinates, *batch.given)
         elif batch.given:
@@ -118,6 +127,8 @@ class Loss:
     def on(self, batches: Sequence[Batch]) -> list[BoundTerm]:
         def bound(term: Term, batch: Batch) -> BoundTerm:
             batch = batch.shard()
+            if term.block and term.block.nudge:
+                return BoundTerm(self.bind(term, batch), None, term.block.jump)
             weak_weight = self.weak_weight * (
                 1 if term is self.terms[0] else TUNING.weak_condition_share
             )
@@ -164,9 +175,13 @@ class Loss:
             signals = torch.autograd.grad(
                 row.sum(), [z for _, z in tape], retain_graph=True, materialize_grads=True
             )
-            targets = (block := next(blocks)).split(sizes, 1)
+            block = next(blocks)
+            sides = block.new_empty(len(row), sum(sizes)) if b.jump else block
+            targets = sides.split(sizes, 1)
             for (inputs, _), signal, target in zip(tape, signals, targets, strict=True):
                 target.copy_((signal.permute(2, 1, 0).contiguous().mT @ inputs).flatten(1))
+            if b.jump:
+                block.copy_(b.jump(sides))
             if b.tests is not None:
                 next(blocks).copy_(b.weak(block))
         return residual, jacobian
@@ -188,7 +203,15 @@ class Loss:
         chunks = [Batch(batch.coordinates, batch.given, one)]
         if batch.coordinates[0].ndim == 1:  # stay in the cache
             chunks = [batch.take(slice(i, i + CHUNK), one) for i in range(0, count, CHUNK)]
-        return torch.cat([torch.stack(self.bind(term, c)(None)).square().sum(0) for c in chunks])
+        jump = term.block.jump if term.block else lambda row: row
+        rows = [torch.stack([*map(jump, self.bind(term, chunk)(None))]) for chunk in chunks]
+        return torch.cat([x.square().sum(0) for x in rows])
+
+
+def _on_both_sides(block: Block, batch: Batch) -> Batch:
+    columns = block.on_both_sides([*batch.coordinates, *batch.given])
+    weight = batch.weight.repeat(2) if batch.weight.ndim else batch.weight
+    return Batch(columns[: len(batch.coordinates)], columns[len(batch.coordinates) :], weight)
 
 
 def _gaps(targets: Sequence[Tensor], *jets: Tensor) -> list[Tensor]:

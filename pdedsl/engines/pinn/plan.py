@@ -40,7 +40,13 @@ class Plan:
     def sampling_region(self, region: Region, span: Interval | None) -> SamplingRegion:
         system, spread = self.system, self.settings.sampler.spread
         return SamplingRegion(
-            region, system.geometry, system.variables.family, span, self.like, spread
+            region,
+            system.geometry,
+            system.variables.family,
+            span,
+            self.like,
+            spread,
+            system.interfaces,
         )
 
     def __str__(self) -> str:
@@ -68,4 +74,5 @@ class Plan:
         ends = np.abs(self.analysis.ranges(self.system.span)).max(1)
         exponents = np.abs(np.log10([*scales.lengths, *scales.sizes]))
         offsets = [*(ends / scales.lengths / 100), *(np.abs(scales.levels) / scales.sizes)]
-        return self.analysis.order <= 2 and exponents.max() < 6 and max(offsets) < 30
+        plain = self.analysis.order <= 2 and not self.system.interfaces
+        return plain and exponents.max() < 6 and max(offsets) < 30

@@ -60,7 +60,7 @@ class TimeSlab:
 
     def measure(self) -> None:
         """Replace the guessed sizes by those of the solution so far."""
-        inside = self.plan.sampling_region(INTERIOR, self.span)
+        inside = replace(self.plan.sampling_region(INTERIOR, self.span), interfaces=None)
         batch = inside.uniform(4 * TUNING.scaling_points, self.rng)
         values = self.network.jets(batch.coordinates, self.time_derivatives([1] * self.unknowns))
         self.rescale(dict(enumerate(values)))

@@ -1,0 +1,124 @@
+"""The equations as finite volumes take them: fluxes on the faces, and sources inside."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import sympy as sp
+
+from pdedsl.compiler.collapse import plain_channels
+from pdedsl.compiler.compile import Block, CellTerms
+from pdedsl.compiler.emit import Program
+from pdedsl.engines.grid.coefficients import Coefficients
+from pdedsl.ir.levels import is_rough
+from pdedsl.ir.probe import Probe
+from pdedsl.ir.regions import INTERIOR
+from pdedsl.ir.system import Divergence, Statement, System
+from pdedsl.ir.variables import Variables
+from pdedsl.regularization.envelope import Side
+
+Wall = tuple[int, int]  # an axis, and -1 or 1 for its side
+
+
+class Flux:
+    """A flux as a program of the coordinates, its `coefficients` and its `channels`."""
+
+    def __init__(self, expr: sp.Expr, axis: int, v: Variables, cuts: bool) -> None:
+        self.coefficients = Coefficients(v, cuts)
+        averaged = self.coefficients.flux(expr, axis)
+        channels = plain_channels(v.jets_in(averaged), v)
+        self.channels = tuple(channels.values())
+        self.program = Program([*v.coordinates, *self.coefficients.symbols, *channels], [averaged])
+
+
+@dataclass(frozen=True)
+class FluxTerm:
+    """∂F/∂x in one equation. F is `inside` on inner faces, and may be another on each wall."""
+
+    row: int
+    axis: int
+    inside: Flux
+    walls: Mapping[int, Flux] = field(default_factory=dict)
+
+
+class Balances:
+    """`block` takes the value of each of `terms` as an input. Only the `rows` have any.
+
+    `densities` has, for each of those, the ρ with which ∫ρ·(its equation) is a sum of fluxes.
+    """
+
+    def __init__(
+        self,
+        system: System,
+        rows: Sequence[int],
+        normal_slopes: Mapping[Wall, Mapping[sp.Symbol, sp.Expr]],
+        cuts: bool,
+        shifted: bool,
+        side: Side,
+    ) -> None:
+        v = system.variables
+        self.rows = rows
+        self.coefficients = coefficients = Coefficients(v, cuts=False)
+        self.terms: list[FluxTerm] = []
+        densities = {}
+        equations, symbols = list(system.equations), []
+        replaced: dict[sp.Expr, sp.Expr] = {}
+        for row in rows:
+            equation = equations[row]
+            density = _density(equation, system)
+            densities[row] = coefficients.mean(density)
+            single = coefficients.averaged(equation.balance.source, density)
+            for d in equation.balance.divergences:
+                symbols.append(sp.Dummy("div", real=True))
+                known, rest = d.weight.as_independent(*v.jets, as_Add=False)
+                weight = coefficients.mean(known, density) * coefficients.averaged(rest, density)
+                single += weight * symbols[-1]
+                walls = {
+                    side: Flux(
+                        on_wall(d.flux, normal_slopes.get((d.axis, side), {})), d.axis, v, False
+                    )
+                    for side in (() if d.axis in system.periodic else (-1, 1))
+                }
+                self.terms.append(FluxTerm(row, d.axis, Flux(d.flux, d.axis, v, cuts), walls))
+            factors = [f for t in equation.expr.terms for f in sp.Mul.make_args(t.coefficient)]
+            rough = [f for f in factors if is_rough(f, v) and not v.jets_in(f)]
+            replaced |= {factor: coefficients.mean(factor, density) for factor in rough}
+            equations[row] = replace(equation, expr=replace(equation.expr, single=single))
+        cells = CellTerms(coefficients.symbols, symbols, replaced)
+        self.block = Block(equations, v, shifted, side, cells=cells)
+        inputs = [*v.coordinates, *cells.means]
+        self.densities = {row: Program(inputs, [mean]) for row, mean in densities.items()}
+
+
+def on_wall(flux: sp.Expr, normal_slopes: Mapping[sp.Symbol, sp.Expr]) -> sp.Expr:
+    """Common factors are drawn out, so that a conductivity cancels against the condition's."""
+    return sp.factor_terms(flux).xreplace(normal_slopes) if normal_slopes else flux
+
+
+def _density(equation: Statement, system: System) -> sp.Expr:
+    """1 over the diffusion's weight, such as r for (r·u_r)_r / r, if that keeps its sign."""
+    v = system.variables
+    for d in equation.balance.divergences:
+        weight = d.weight.as_independent(*v.jets, as_Add=False)[0]
+        if diffuses(d, v) and weight.has(*v.coordinates[: v.dimension]):
+            values = Probe(v, system.geometry, system.span, INTERIOR, {})(weight)
+            return 1 / weight if (values > 0).all() or (values < 0).all() else sp.S.One
+    return sp.S.One
+
+
+def diffuses(divergence: Divergence, v: Variables) -> bool:
+    return any(map(v.space_order, v.jets_in(divergence.flux)))
+
+
+def needs_volumes(equation: Statement, v: Variables, has_flux_walls: bool) -> bool:
+    """Otherwise differences at the nodes do as well, and are quicker."""
+    balance = equation.balance
+    coefficients = [term.coefficient for term in equation.expr.terms]
+    if is_rough(sp.Tuple(*balance.expressions, *coefficients), v):
+        return True
+    slopes = {(d.axis, j): d.flux.diff(j) for d in balance.divergences for j in v.jets_in(d.flux)}
+    space = v.coordinates[: v.dimension]
+    if any(v.jets_in(c) or c.has(*space) for c in slopes.values()):
+        return True
+    laplacian = all(v.space_order(j) == v.jets[j].orders[axis] == 1 for axis, j in slopes)
+    may_conserve = v.evolves and bool(slopes) and not equation.expr.terms
+    return may_conserve and (has_flux_walls or not laplacian)

@@ -1,0 +1,102 @@
+"""The surfaces across which coefficients jump, and points on them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import sympy as sp
+
+from pdedsl import limits
+from pdedsl.arrays import Array, Mask
+from pdedsl.geometry.shapes import Geometry
+from pdedsl.ir.levels import evaluate, gradient, level_functions, zeros
+from pdedsl.ir.variables import Variables
+
+NUDGE = 1e-11  # of the extent: the step that tells the two sides of an interface apart
+NEWTON_STEPS = 50  # towards a thin shell, each only halves the distance
+TRIALS = 2048  # an interface that so many projections miss lies outside the domain
+
+
+class Interfaces:
+    """`planes` has, for each axis, the places of the fixed interfaces that are normal to it.
+
+    The others are the zero sets of the functions `curved`, and may move.
+    """
+
+    def __init__(
+        self,
+        expressions: Sequence[sp.Expr],
+        v: Variables,
+        geometry: Geometry,
+        span: tuple[float, float] | None,
+    ) -> None:
+        self.v = v
+        self.geometry = geometry
+        self.others = np.array([*v.family, *([span] if span else [])]).reshape(-1, 2)
+        ends = np.abs([geometry.lo, geometry.hi]).max()
+        self.nudge = max(NUDGE * (geometry.hi - geometry.lo).max(), 64 * np.spacing(ends))
+        levels = level_functions(sp.Tuple(*expressions), v)
+        limits.require_at_most(len(levels), limits.INTERFACES, "interfaces")
+        self.planes = tuple(self._planes(levels, axis) for axis in range(v.dimension))
+        curved = [level for level in levels if len(level.free_symbols) > 1]
+        trials = self.scattered(TRIALS) if curved else np.zeros(0)
+        self.curved = tuple(level for level in curved if self._onto_level(level, trials)[2].any())
+
+    def __len__(self) -> int:
+        return sum(map(len, self.planes)) + len(self.curved)
+
+    def scattered(self, count: int) -> Array:
+        """The same points of the domain each time, with all their coordinates."""
+        rng = np.random.default_rng(0)
+        others = rng.uniform(self.others[:, 0], self.others[:, 1], (count, len(self.others)))
+        return np.hstack([self.geometry.inside(count, rng), others])
+
+    def project(self, points: Array, first: int = 0) -> tuple[Array, Array]:
+        """Move the points onto the interfaces in turn, and give the unit normals there.
+
+        A point that finds its interface outside the domain stays: no flux jumps there either.
+        """
+        d, moved = self.v.dimension, points.copy()
+        normals = np.zeros((len(points), d))
+        normals[:, 0] = 1
+        turns = (first + np.arange(len(points))) % len(self)
+        axes = np.repeat(np.arange(d), [len(planes) for planes in self.planes])
+        (flat,) = np.nonzero(turns < len(axes))
+        moved[flat, axes[turns[flat]]] = np.concatenate(self.planes)[turns[flat]]
+        normals[flat] = np.eye(d)[axes[turns[flat]]]
+        found = self._is_inside(moved)
+        for turn, level in enumerate(self.curved, len(axes)):
+            own = turns == turn
+            moved[own], directions, found[own] = self._onto_level(level, points[own])
+            normals[own] = np.where(found[own, None], directions, normals[own])
+        return np.where(found[:, None], moved, points), normals
+
+    def sides(self, points: Array) -> Array:
+        """A row for each point. Two points of one material have the same."""
+        layers = [np.searchsorted(planes, points[..., n]) for n, planes in enumerate(self.planes)]
+        signs = [evaluate(level, self.v.coordinates, points) > 0 for level in self.curved]
+        return np.stack([*layers, *signs], -1)
+
+    def _planes(self, levels: Sequence[sp.Expr], axis: int) -> Array:
+        x, lo, hi = self.v.coordinates[axis], self.geometry.lo[axis], self.geometry.hi[axis]
+        own = [zeros(level, x, lo, hi) for level in levels if level.free_symbols == {x}]
+        places = np.unique(np.concatenate([np.zeros(0), *own]))
+        apart = (np.diff(places, prepend=lo) > 4 * self.nudge) & (places < hi - 4 * self.nudge)
+        limits.require_at_most(int(apart.sum()), limits.INTERFACES, "interfaces")
+        return places[apart]
+
+    def _is_inside(self, points: Array) -> Mask:
+        return self.geometry.contains(points[:, : self.v.dimension], slack=-1e-9)
+
+    @np.errstate(all="ignore")
+    def _onto_level(self, level: sp.Expr, points: Array) -> tuple[Array, Array, Mask]:
+        """By Newton's steps x ← x - φ ∇φ/|∇φ|². The points, their normals, and which arrived."""
+        d, points = self.v.dimension, points.copy()
+        for _ in range(NEWTON_STEPS):
+            slopes = gradient(level, self.v, points)
+            norms = np.linalg.norm(slopes, axis=1, keepdims=True)
+            distances = evaluate(level, self.v.coordinates, points)[:, None] / norms
+            points[:, :d] -= distances * slopes / norms
+            arrived = np.abs(distances[:, 0]) < self.nudge / 4
+            if (arrived | ~np.isfinite(distances[:, 0])).all():
+                break
+        return points, slopes / norms, arrived & self._is_inside(points)

@@ -1,0 +1,61 @@
+"""Where a flux jumps in space, its normal component is continuous: [F·n] = 0."""
+
+from dataclasses import replace
+
+import sympy as sp
+
+from pdedsl.errors import UnsupportedError
+from pdedsl.ir.interfaces import Interfaces
+from pdedsl.ir.levels import is_rough, level_functions
+from pdedsl.ir.regions import INTERFACE
+from pdedsl.ir.system import Divergence, Statement, System
+from pdedsl.ir.variables import Variables
+from pdedsl.language.printing import show
+from pdedsl.language.terms import SetExpr
+
+
+def find_interfaces(system: System) -> System:
+    v = system.variables
+    fluxes = [
+        d.flux for e in system.equations for d in e.balance.divergences if is_rough(d.flux, v)
+    ]
+    if not (fluxes and system.geometry):
+        return system
+    if moved := [
+        p for p in v.fitted.values() if any(f.has(p) for f in level_functions(sp.Tuple(*fluxes), v))
+    ]:
+        raise UnsupportedError(
+            f"The place of an interface rests on {moved[0].name}, which is to be fitted.",
+            "Declare it as a Span, or smooth the jump with tanh.",
+        )
+    interfaces = Interfaces(fluxes, v, system.geometry, system.span)
+    if not interfaces:
+        return system
+    # The network bends in every unknown, so each equation must hold its own flux together.
+    diffusing = [e for e in system.equations if any(_may_jump(d, v) for d in e.balance.divergences)]
+    transmission = tuple(_normal_flux(equation, v) for equation in diffusing)
+    return replace(system, interfaces=interfaces, transmission=transmission)
+
+
+def _may_jump(divergence: Divergence, v: Variables) -> bool:
+    return is_rough(divergence.flux, v) or any(map(v.space_order, v.jets_in(divergence.flux)))
+
+
+def _normal_flux(equation: Statement, v: Variables) -> Statement:
+    divergences = [d for d in equation.balance.divergences if _may_jump(d, v)]
+    common = divergences[0].weight
+    weights = [d.weight / common for d in divergences]
+    jets = v.jets_in(
+        equation.balance.source, *(e for t in equation.expr.terms for e in t.expressions)
+    )
+    hidden = [jet for jet in jets if v.space_order(jet) > 1]
+    high = [jet for d in divergences for jet in v.jets_in(d.flux) if v.space_order(jet) > 1]
+    if hidden or high or any(is_rough(weight, v) for weight in weights):
+        culprit = show((hidden or high or [common])[0])
+        raise UnsupportedError(
+            f"A flux jumps in space, so the unknowns have kinks. In {equation.label}, it is not "
+            f"clear what {culprit} means there.",
+            "Write all second derivatives as one divergence, and higher ones as a system.",
+        )
+    flux = sum(w * v.normals[d.axis] * d.flux for w, d in zip(weights, divergences, strict=True))
+    return Statement(f"the continuity of the flux in {equation.label}", INTERFACE, SetExpr(flux))
