@@ -50,6 +50,9 @@ class Evolution(Protocol):
     def differential(self) -> Mask:
         """For each unknown, whether it has a time derivative. The others may jump."""
 
+    def lasting(self, misses: Array) -> Array:
+        """The part of some errors, in a row for each unknown, that later steps carry along."""
+
     def equations(self, bdf: BDFCoefficients, predicted: Array, last: Array) -> Linearize:
         """Those of one step."""
 
@@ -111,13 +114,14 @@ class _LocalErrors:
     def __init__(self, evolution: Evolution) -> None:
         self.levels = evolution.levels[:, None]
         self.counted = evolution.differential | ~evolution.differential.any()
+        self.lasting = evolution.lasting
         self.variations = np.full(len(self.levels), 0.1)
 
     def relative(self, state: Array, predicted: Array) -> float:
         values = state.reshape(len(self.levels), -1)
         self.variations = np.maximum(self.variations, list(map(rms, values - self.levels)))
         misses = (values - predicted.reshape(values.shape)) / self.variations[:, None]
-        return max(map(rms, misses[self.counted]))
+        return max(map(rms, self.lasting(misses)[self.counted]))
 
 
 def _coefficients(frames: Sequence[_Frame], time: float) -> BDFCoefficients:

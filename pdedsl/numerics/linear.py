@@ -1,8 +1,9 @@
 """The linear solve of a Newton step."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import matmul
 
 import numpy as np
 from scipy import sparse
@@ -18,31 +19,37 @@ def rms(x: Array) -> float:
 
 
 @dataclass(frozen=True)
-class Linearization:
-    """A residual r, and its Jacobian J = slopes @ channels. Rows have the unknowns' sizes.
+class Jacobian:
+    """The product of some `factors`, and a way to its diagonal that does not need the product."""
 
-    `diagonal` computes that of J. Each row of `sums` adds some residuals up to a conservation law.
+    factors: Sequence[sparse.csr_array]
+    diagonal: Callable[[], Array]
+
+    @property
+    def matrix(self) -> sparse.csr_array:
+        return reduce(matmul, self.factors)
+
+    def __matmul__(self, x: Array) -> Array:
+        for factor in reversed(self.factors):
+            x = factor @ x
+        return x
+
+
+@dataclass(frozen=True)
+class Linearization:
+    """A residual r, with rows of the unknowns' sizes. Its Jacobian J is assembled on demand.
+
+    `finite` is about both. Each row of `sums` adds some residuals up to a conservation law.
     """
 
     residual: Array
-    slopes: sparse.csr_array
-    channels: sparse.csr_array
-    diagonal: Callable[[], Array]
+    finite: bool
+    assemble: Callable[[], Jacobian]
     sums: Array | None = None
 
-    @staticmethod
-    def of(residual: Array, jacobian: sparse.sparray, sums: Array | None) -> "Linearization":
-        identity = sparse.eye_array(len(residual), format="csr")
-        return Linearization(
-            residual, sparse.csr_array(jacobian), identity, jacobian.diagonal, sums
-        )
-
-    def apply(self, x: Array) -> Array:
-        return self.slopes @ (self.channels @ x)
-
     @cached_property
-    def jacobian(self) -> sparse.csr_array:
-        return self.slopes @ self.channels
+    def jacobian(self) -> Jacobian:
+        return self.assemble()
 
 
 @dataclass(frozen=True)
@@ -61,7 +68,7 @@ class LinearSolver:
             step = self._bicgstab(linear, reduction)
             if step is not None:
                 return step, True
-        matrix = linear.jacobian
+        matrix = linear.jacobian.matrix
         step = self._factorize(matrix, -linear.residual, size)
         if step is not None:
             return step, True
@@ -80,13 +87,13 @@ class LinearSolver:
 
     def _bicgstab(self, linear: Linearization, reduction: float) -> Array | None:
         """With Jacobi's preconditioner."""
-        count, diagonal = len(linear.residual), linear.diagonal()
+        count, diagonal = len(linear.residual), linear.jacobian.diagonal()
         if not (np.abs(diagonal) > 1e-9 * np.abs(diagonal).mean()).all():
             return None
 
         def apply(x: Array) -> Array:
             self.work.done += count / TUNING.unknowns_for_a_unit / 10
-            return linear.apply(x) / diagonal
+            return linear.jacobian @ x / diagonal
 
         operator = linalg.LinearOperator((count, count), apply, dtype=float)
         target = -linear.residual / diagonal
@@ -103,8 +110,8 @@ def _conserving(linear: Linearization, step: Array) -> Array:
     if linear.sums is None:
         return step
     directions = (np.abs(step) * (linear.sums != 0)).T
-    responses = linear.sums @ linear.apply(directions)
-    defects = linear.sums @ (linear.residual + linear.apply(step))
+    responses = linear.sums @ (linear.jacobian @ directions)
+    defects = linear.sums @ (linear.residual + linear.jacobian @ step)
     scales = np.abs(responses).max(1) + 1e-300
     shares = np.linalg.lstsq(responses / scales[:, None], defects / scales)[0]
     return step - directions @ shares

@@ -54,7 +54,7 @@ class Newton:
             linear = linearize(state, steep)
             work.done += 1 + len(state) / TUNING.unknowns_for_a_unit
             norm = rms(linear.residual)
-            finite = np.isfinite(norm + linear.slopes.data.sum())
+            finite = linear.finite and np.isfinite(norm)
             if not finite or (norm > ceiling and halvings < TUNING.halvings):
                 if not step.any():
                     return None

@@ -14,20 +14,35 @@ from pdedsl.ir.probe import Probe
 from pdedsl.ir.regions import INTERIOR
 from pdedsl.ir.system import Divergence, Statement, System
 from pdedsl.ir.variables import Variables
+from pdedsl.language.expressions import slope
 from pdedsl.regularization.envelope import Side
 
 Wall = tuple[int, int]  # an axis, and -1 or 1 for its side
 
 
 class Flux:
-    """A flux as a program of the coordinates, its `coefficients` and its `channels`."""
+    """A flux as a program of the coordinates, the cell's width, its `coefficients` and `channels`.
+
+    A nonlinear diffusion k(u)·u_x is averaged along the cell, by Gauss's rule. That gives
+    Δ(∫k du)/Δx, which is monotone in both nodes, so that Newton's method gets past a front.
+    """
 
     def __init__(self, expr: sp.Expr, axis: int, v: Variables, cuts: bool) -> None:
         self.coefficients = Coefficients(v, cuts)
-        averaged = self.coefficients.flux(expr, axis)
+        averaged, width = self.coefficients.flux(expr, axis), sp.Dummy("h", positive=True)
+        if diffuses_nonlinearly(expr, v):
+            values = [u for u in v.jets_in(averaged) if not any(v.jets[u].orders)]
+            reach = {u: width / sp.sqrt(12) * v.differentiated(u, axis) for u in values}
+            ends = [averaged.xreplace({u: u + side * reach[u] for u in values}) for side in (-1, 1)]
+            averaged = sum(ends) / 2
         channels = plain_channels(v.jets_in(averaged), v)
         self.channels = tuple(channels.values())
-        self.program = Program([*v.coordinates, *self.coefficients.symbols, *channels], [averaged])
+        inputs = [*v.coordinates, width, *self.coefficients.symbols, *channels]
+        self.program = Program(inputs, [averaged])
+
+
+def diffuses_nonlinearly(flux: sp.Expr, v: Variables) -> bool:
+    return any(v.space_order(jet) and v.jets_in(slope(flux, jet)) for jet in v.jets_in(flux))
 
 
 @dataclass(frozen=True)
@@ -115,7 +130,7 @@ def needs_volumes(equation: Statement, v: Variables, has_flux_walls: bool) -> bo
     coefficients = [term.coefficient for term in equation.expr.terms]
     if is_rough(sp.Tuple(*balance.expressions, *coefficients), v):
         return True
-    slopes = {(d.axis, j): d.flux.diff(j) for d in balance.divergences for j in v.jets_in(d.flux)}
+    slopes = {(d.axis, j): slope(d.flux, j) for d in balance.divergences for j in v.jets_in(d.flux)}
     space = v.coordinates[: v.dimension]
     if any(v.jets_in(c) or c.has(*space) for c in slopes.values()):
         return True

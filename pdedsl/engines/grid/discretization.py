@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise
 
 import numpy as np
@@ -11,7 +11,7 @@ from scipy import sparse
 from torch import Tensor
 
 from pdedsl.analysis.scales import RowScaling, Scales
-from pdedsl.arrays import Array, Indices
+from pdedsl.arrays import Array
 from pdedsl.compiler.regularization import Regularization
 from pdedsl.engines.grid.channels import ChannelMatrices, Site
 from pdedsl.engines.grid.divergences import Divergences
@@ -21,7 +21,7 @@ from pdedsl.engines.grid.mesh import Mesh
 from pdedsl.engines.grid.ramps import cell_range, ramp_parameters
 from pdedsl.engines.grid.tuning import TUNING
 from pdedsl.numerics.bdf import BDFCoefficients
-from pdedsl.numerics.linear import Linearization
+from pdedsl.numerics.linear import Jacobian, Linearization
 from pdedsl.numerics.newton import Linearize
 from pdedsl.runtime.devices import on_host
 
@@ -187,7 +187,7 @@ class Discretization:
 
         @torch.enable_grad()
         def linearize(state: Array, steep: bool) -> Linearization:
-            flows, flow_jacobian = divergences(state) if divergences else (np.zeros(0), None)
+            flows, flux_slopes = divergences(state) if divergences else np.zeros((2, 0))
             residual, flow_slopes = np.empty(self.size), np.zeros(len(flows))
             slopes: list[Tensor] = []
             for n, stacked in enumerate(self.channels.values(state, bdf)):
@@ -206,13 +206,20 @@ class Discretization:
                         if at is not None:
                             flow_slopes[at] += slope.numpy()
             data = torch.cat([on_host([]), *slopes]).numpy()[self._order]
+            finite = bool(np.isfinite(data.sum() + flow_slopes.sum() + flux_slopes.sum()))
+            return Linearization(
+                residual, finite, partial(assemble, data, flow_slopes, flux_slopes), sums
+            )
+
+        def assemble(data: Array, flow_slopes: Array, flux_slopes: Array) -> Jacobian:
             shape = (self.size, channels.shape[0])
-            matrix = sparse.csr_array((data, self._indices, self._pointers), shape)
-            if flow_jacobian is None:
-                return Linearization(residual, matrix, channels, lambda: diagonal(data), sums)
-            entries = flow_slopes, self._flow_slots, np.arange(len(flows) + 1)
-            spread = sparse.csc_array(entries, (self.size, len(flows)))
-            return Linearization.of(residual, matrix @ channels + spread @ flow_jacobian, sums)
+            pointwise = sparse.csr_array((data, self._indices, self._pointers), shape)
+            if not self.divergences:
+                return Jacobian([pointwise, channels], partial(diagonal, data))
+            spread = self._flow_rows.copy()
+            spread.data = flow_slopes[spread.indices]
+            matrix = pointwise @ channels + spread @ self.divergences.jacobian(flux_slopes, bdf)
+            return Jacobian([matrix], matrix.diagonal)
 
         def diagonal(data: Array) -> Array:
             own = sum(bdf.rate**n * entries for n, entries in enumerate(self._own))
@@ -232,11 +239,12 @@ class Discretization:
         ]
 
     @cached_property
-    def _flow_slots(self) -> Indices:
-        """The row of the system that each value of a divergence enters."""
+    def _flow_rows(self) -> sparse.csr_array:
+        """A 1 in the row of the system that each value of a divergence enters."""
         assert self.divergences and self.layout.balances
         pairs = zip(self.layout.balances.terms, self.divergences.patches, strict=True)
-        return np.concatenate([patch.slots[patch.rows.index(term.row)] for term, patch in pairs])
+        slots = np.concatenate([patch.slots[patch.rows.index(term.row)] for term, patch in pairs])
+        return sparse.eye_array(self.size, format="csr")[:, slots]
 
     def _sums(self, bdf: BDFCoefficients, weights: list[Array]) -> Array | None:
         """For each equation that may conserve something, its integral as a sum over the rows."""

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from scipy import sparse
+from torch import Tensor
 
 from pdedsl.arrays import Array
 from pdedsl.engines.grid.balances import Balances, Flux, FluxTerm
@@ -28,6 +29,7 @@ class _Faces:
     flux: Flux
     site: Site
     volumes: Volumes
+    widths: Tensor
     matrix: sparse.csr_array
 
 
@@ -56,10 +58,11 @@ class Divergences:
         self.starts = np.cumsum([0, *(len(patch.nodes) for patch in self.patches)])
         self.channels = ChannelMatrices([faces.site for faces in self.faces], mesh, sizes, depth)
         firsts = np.cumsum([0, *(len(faces.site.nodes) for faces in self.faces)])
-        self._face_of_channel = np.concatenate([
+        face_of_channel = np.concatenate([
             np.tile(first + np.arange(len(faces.site.nodes)), len(faces.site.channels))
             for first, faces in zip(firsts, self.faces, strict=False)
         ])  # fmt: skip
+        self._of_channels = self.matrix[:, face_of_channel]
 
     def _faces(self, term: FluxTerm, patch: Patch) -> list[_Faces]:
         n, axis, shift = term.axis, self.mesh.axes[term.axis], patch.shifts[term.axis]
@@ -79,32 +82,42 @@ class Divergences:
                     corners[..., n] = centres[:, n]
                 volumes = Volumes(flux.coefficients, self.interfaces, self.mesh, centres, corners)
                 found.append(
-                    _Faces(flux, Site(flux.channels, nodes, shifts), volumes, matrix[:, nodes])
+                    _Faces(
+                        flux,
+                        Site(flux.channels, nodes, shifts),
+                        volumes,
+                        on_host(corners[1, :, n] - corners[0, :, n]),
+                        matrix[:, nodes],
+                    )
                 )
         return found
 
-    def at(self, bdf: BDFCoefficients) -> Callable[[Array], tuple[Array, sparse.csr_array]]:
-        """From a state, the divergences and their Jacobian."""
+    def at(self, bdf: BDFCoefficients) -> Callable[[Array], tuple[Array, Array]]:
+        """From a state, the divergences, and the slope of each flux in each of its channels."""
         time = [] if bdf.time is None else [on_host(bdf.time)]
         programs = [
             faces.flux.program.partial(
-                *map(on_host, faces.volumes.centres.T), *time, *faces.volumes.inputs(bdf.time)
+                *map(on_host, faces.volumes.centres.T),
+                *time,
+                faces.widths,
+                *faces.volumes.inputs(bdf.time),
             )
             for faces in self.faces
         ]
-        channels, rows = self.channels.jacobian(bdf), self._face_of_channel
 
         @torch.enable_grad()
-        def linearize(state: Array) -> tuple[Array, sparse.csr_array]:
+        def linearize(state: Array) -> tuple[Array, Array]:
             fluxes, slopes = [], []
             for program, stacked in zip(programs, self.channels.values(state, bdf), strict=True):
                 flux = program(*stacked.requires_grad_())[0].expand(stacked.shape[1])
                 fluxes.append(flux.detach())
                 if len(stacked):
                     slopes.append(torch.autograd.grad(flux.sum(), stacked)[0].flatten())
-            # Each channel at each face belongs to one flux, so a column has one entry.
-            entries = torch.cat(slopes).numpy(), rows, np.arange(len(rows) + 1)
-            chain = sparse.csc_array(entries, (self.matrix.shape[1], len(rows)))
-            return self.matrix @ torch.cat(fluxes).numpy(), self.matrix @ chain @ channels
+            return self.matrix @ torch.cat(fluxes).numpy(), torch.cat(slopes).numpy()
 
         return linearize
+
+    def jacobian(self, slopes: Array, bdf: BDFCoefficients) -> sparse.csr_array:
+        chain = self._of_channels.copy()
+        chain.data *= slopes[chain.indices]
+        return chain @ self.channels.jacobian(bdf)

@@ -7,6 +7,7 @@ import sympy as sp
 from pdedsl.engines.grid.balances import Wall, on_wall
 from pdedsl.ir.system import Statement, System
 from pdedsl.ir.variables import Variables
+from pdedsl.language.expressions import slope
 
 
 def normal_jets(expressions: Sequence[sp.Basic], axis: int, v: Variables) -> list[sp.Symbol]:
@@ -25,7 +26,7 @@ def may_be_natural(condition: Statement, equation: Statement, wall: Wall, system
     assert system.geometry is not None
     expr = at_wall(condition, wall, v)
     slopes = normal_jets([expr], axis, v)
-    linear = all(sum(v.jets[j].orders) == 1 and not expr.diff(j).has(*slopes) for j in slopes)
+    linear = all(sum(v.jets[j].orders) == 1 and not slope(expr, j).has(*slopes) for j in slopes)
     inside = [equation.balance.source, *(e for t in equation.expr.terms for e in t.expressions)]
     second_order = (
         max((v.jets[j].orders[axis] for j in v.jets_in(*equation.expr.expressions)), default=0) == 2
@@ -53,13 +54,13 @@ def solve_for_slopes(
     slopes = normal_jets(expressions, wall[0], v)
     if len(slopes) != len(expressions):
         return {}
-    matrix = sp.Matrix(expressions).jacobian(slopes)
+    matrix = sp.Matrix([[slope(expr, jet) for jet in slopes] for expr in expressions])
     given = -sp.Matrix(expressions).xreplace(dict.fromkeys(slopes, sp.S.Zero))
     determinant = sp.factor_terms(matrix.det("berkowitz"))
     if determinant == 0:
         return {}
     numerators = matrix.adjugate("berkowitz") * given
-    solved = {slope: x / determinant for slope, x in zip(slopes, numerators, strict=True)}
+    solved = {jet: x / determinant for jet, x in zip(slopes, numerators, strict=True)}
     fluxes = [d.flux for e in equations for d in e.balance.divergences if d.axis == wall[0]]
     known = _divisors([*map(sp.factor_terms, fluxes), *expressions])
     return solved if _divisors([on_wall(flux, solved) for flux in fluxes]) <= known else {}

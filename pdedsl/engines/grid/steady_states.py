@@ -50,7 +50,7 @@ def is_stable(grids: Grids, field: Field) -> bool | None:
     level = max((n for n in range(8) if grids.unknowns(n) <= TUNING.stability_unknowns), default=0)
     steady = grids.steady(level, field)
     discrete, state = steady.discrete, grids.state(steady.discrete, field)
-    jacobian = steady.linearize(state).jacobian.toarray()
+    jacobian = steady.linearize(state).jacobian.matrix.toarray()
     masses = np.zeros(discrete.size)
     for patch in (patch for patch in discrete.patches if patch.index == 0):
         for row, slots in zip(patch.rows, patch.slots, strict=True):
