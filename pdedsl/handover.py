@@ -26,7 +26,7 @@ def forecast(stages: Sequence[Progress], horizon: float) -> float | None:
         return None
     fall = max(earlier[-1].estimate / last.estimate, 1)
     power = log(fall) / log(last.seconds / earlier[-1].seconds)
-    return last.estimate * min(last.seconds / horizon, 1) ** power
+    return last.estimate * (last.seconds / max(horizon, last.seconds)) ** power
 
 
 class Handover:
@@ -37,15 +37,21 @@ class Handover:
         self.task = task
         self.estimator = estimator
         self.budget = task.budget
-        self.stages: list[Progress] = []  # the first step after each
+        self.stages: list[Progress] = []  # the end of each, in seconds of training alone
+        self.pauses = 0.0  # the seconds between the stages, which the reference takes most of
+        self.last: Progress | None = None
         self.result: Result | None = None
         self.tried = False
 
     def watch(self, progress: Progress) -> None:
         if self.task.watcher:
             self.task.watcher(progress)
-        if progress.stage > (self.stages[-1].stage if self.stages else 0):
-            self.stages.append(progress)
+        if self.last and progress.stage > self.last.stage:
+            self.pauses += progress.seconds - self.last.seconds
+            self.stages.append(
+                progress.model_copy(update={"seconds": progress.seconds - self.pauses})
+            )
+        self.last = progress
         if not self.tried and self._is_off_course(progress) and self._is_promising():
             self._try()
             self.budget.closed = self.result is not None
@@ -74,10 +80,10 @@ class Handover:
         timed = self.budget.seconds < inf
         if now.estimate <= self.task.tol or (self.budget.limit < inf and not timed):
             return False  # a budget of steps alone gives the same result on any clock
-        if not timed and now.seconds > (LATEST if self.stages else LATEST / 2) * HORIZON:
+        if not timed and now.seconds > (LATEST if now.stage else LATEST / 2) * HORIZON:
             return True
         horizon = self.budget.seconds if timed else HORIZON
-        expected = forecast(self.stages, horizon) if self.stages else None
+        expected = forecast(self.stages, horizon - self.pauses) if self.stages else None
         return expected is not None and expected > DOUBT * self.task.tol
 
     def _is_promising(self) -> bool:

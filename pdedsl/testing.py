@@ -62,7 +62,7 @@ def assert_solves(problem: Problem, claim: Mapping[sp.Expr, Any], tol: float = 1
     }
     if v.fitted or set(v.unknowns) != set(map(v.widened, problem.unknowns)):
         raise UnsupportedError(
-            "A claim cannot be checked with Fit parameters, or a jumping enthalpy."
+            "A claim cannot be checked with Fit parameters, or a jumping enthalpy or conductivity."
         )
     if set(given) != set(v.unknowns) or v.jets_in(*given.values()):
         raise ProblemError(
@@ -72,7 +72,9 @@ def assert_solves(problem: Problem, claim: Mapping[sp.Expr, Any], tol: float = 1
     exact, scales = _Claim(v, [given[u] for u in v.unknowns]), analysis.guess(problem.system.span)
     for block, batch in zip(analysis.blocks, analysis.batches(problem.system.span), strict=True):
         row_scaling = analysis.row_scaling(block, scales)
-        inputs = [*batch.coordinates, *batch.given, *exact(batch.coordinates, block.channels)]
+        columns = [*batch.coordinates, *batch.given]
+        columns = block.on_both_sides(columns) if block.interfaces else columns
+        inputs = [*columns, *exact(columns[: len(v.coordinates)], block.channels)]
         k = [
             natural * (1 if use.exact else STEEP)
             for natural, use in zip(row_scaling.natural_k(scales), block.uses, strict=True)
@@ -85,6 +87,7 @@ def assert_solves(problem: Problem, claim: Mapping[sp.Expr, Any], tol: float = 1
         for label, size, a, b in zip(
             block.labels, row_scaling.row_sizes(scales), *sides, strict=True
         ):
+            a, b = block.jump(a), block.jump(b)
             misses = torch.maximum(torch.minimum(a, b), -torch.maximum(a, b)) / size
             _require(misses, tol, f"The claim misses {label}", batch.coordinates, v)
     _check_joins(exact, analysis, scales, tol)
@@ -149,7 +152,12 @@ def _check_joins(exact: _Claim, analysis: ScaleAnalysis, scales: Scales, tol: fl
                 values, columns = along(
                     x := ends[:, :1] + ends.diff() * on_host(np.linspace(0, 1, 257))
                 )
-                jumps, at = values.diff().abs().nan_to_num().max(1, keepdim=True)
+                changes = values.diff().abs().nan_to_num()
+                if order and system.interfaces:  # there the flux is continuous, and not the slope
+                    rows = torch.stack(columns, -1).numpy()
+                    crossed = system.interfaces.separate(rows[:, :-1], rows[:, 1:], axis)
+                    changes[torch.from_numpy(crossed)] = 0
+                jumps, at = changes.max(1, keepdim=True)
                 ends = x.gather(1, torch.cat([at, at + 1], 1))
             name = f"Derivative {order} of {v.unknowns[unknown].name} in {v.declared[axis]} jumps"
             _require(jumps / size, max(tol, 1e-4), name, [c.gather(1, at) for c in columns], v)

@@ -152,7 +152,8 @@ def test_a_graph_less_itself_is_not_zero():
 
 
 def test_operators():
-    assert div(x * grad(v, x, y), x, y) == sp.expand(v.diff(x) + x * laplacian(v, x, y))
+    assert div(x * grad(v, x, y), x, y).doit() == sp.expand(v.diff(x) + x * laplacian(v, x, y))
+    assert div(x * grad(v, x), x) == sp.Derivative(x * v.diff(x), x)
     assert laplacian(sp.Matrix([v, x**2]), x, y) == sp.Matrix([v.diff(x, 2) + v.diff(y, 2), 2])
 
 

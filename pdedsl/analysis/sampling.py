@@ -85,6 +85,8 @@ class SamplingRegion:
             each = -(-count // self.faces) if self.dimension else 2
             draws = [self._on(face, each, rng) for face in self.region.faces]
             points, given = (np.concatenate(column) for column in zip(*draws, strict=True))
+            if self.interfaces:  # one may lie on the boundary, and the material inside counts
+                points[:, : given.shape[1]] -= self.interfaces.nudge * given
         elif self.region.kind == "interface" and self.interfaces:
             count = count if self.dimension else 2 * self.faces
             scattered = rng.permutation(self._inside(count, rng))

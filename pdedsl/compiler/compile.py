@@ -17,6 +17,7 @@ from pdedsl.compiler.emit import Program
 from pdedsl.compiler.operators import Channel
 from pdedsl.compiler.regularization import Regularization
 from pdedsl.errors import ProblemError
+from pdedsl.ir.interfaces import Interfaces
 from pdedsl.ir.regions import Region
 from pdedsl.ir.system import Statement, System
 from pdedsl.ir.variables import Variables
@@ -65,8 +66,8 @@ NO_CELLS = CellTerms()
 class Block:
     """The residuals that hold on one region, as a pointwise function of jets.
 
-    On an interface, the program gives the normal flux. The residual is the sum of its values a
-    `nudge` away on either side, with opposite normals.
+    On an interface, the program gives the normal flux. The residual is the sum of its values
+    just beside it on either side, with opposite normals.
     """
 
     def __init__(
@@ -75,10 +76,10 @@ class Block:
         v: Variables,
         shifted: bool,
         side: Side,
-        nudge: float = 0.0,
+        interfaces: Interfaces | None = None,
         cells: CellTerms = NO_CELLS,
     ) -> None:
-        self.nudge = nudge
+        self.interfaces = interfaces
         self.region: Region = statements[0].region
         self.labels = [statement.label for statement in statements]
         self._shape = (len(v.coordinates), len(v.unknowns) + len(v.fitted), v.dimension)
@@ -132,7 +133,7 @@ class Block:
             if normals is None or normals.shape != (len(points), dimension):
                 raise ValueError(f"This block needs normals of shape (N, {dimension}).")
             columns += normals.unbind(1)
-            if self.nudge:
+            if self.interfaces:
                 columns = self.on_both_sides(columns)
                 points = torch.stack(columns[:inputs], 1)
         elif self.region.observations:
@@ -155,18 +156,22 @@ class Block:
         """The coordinates and the normals of N points on an interface, for 2N points beside it."""
         import torch
 
+        assert self.interfaces is not None
         inputs, _, dimension = self._shape
         normals = [torch.cat([n, -n]) for n in columns[inputs:]]
         coordinates = [torch.cat([x, x]) for x in columns[:inputs]]
         for axis in range(dimension):
             x = coordinates[axis]
-            nudge = (4 * torch.finfo(x.dtype).eps * x.abs()).clamp(min=self.nudge)
+            nudge = (4 * torch.finfo(x.dtype).eps * x.abs()).clamp(min=self.interfaces.nudge)
             coordinates[axis] = x + nudge * normals[axis]
+        for axis in self.interfaces.seams:
+            lo, hi = self.interfaces.geometry.lo[axis], self.interfaces.geometry.hi[axis]
+            coordinates[axis] = lo + (coordinates[axis] - lo) % (hi - lo)
         return coordinates + normals
 
     def jump(self, rows: Tensor) -> Tensor:
         """From values at the points of `on_both_sides`. Off an interface, the values."""
-        return rows.unflatten(0, (2, -1)).sum(0) if self.nudge else rows
+        return rows.unflatten(0, (2, -1)).sum(0) if self.interfaces else rows
 
 
 def _without_jumps(expr: SetExpr) -> sp.Expr:
@@ -234,9 +239,7 @@ class CompiledProblem:
         system, v = self.system, self.system.variables
         blocks = [Block(statements, v, shifted, self.side) for statements in regions.values()]
         if system.interfaces:
-            blocks.append(
-                Block(system.transmission, v, shifted, self.side, system.interfaces.nudge)
-            )
+            blocks.append(Block(system.transmission, v, shifted, self.side, system.interfaces))
         return tuple(blocks)
 
 

@@ -19,7 +19,8 @@ TRIALS = 2048  # an interface that so many projections miss lies outside the dom
 class Interfaces:
     """`planes` has, for each axis, the places of the fixed interfaces that are normal to it.
 
-    The others are the zero sets of the functions `curved`, and may move.
+    The others are the zero sets of the functions `curved`, and may move. On a periodic axis with
+    layers, the last layer meets the first at one of the `seams`.
     """
 
     def __init__(
@@ -28,6 +29,7 @@ class Interfaces:
         v: Variables,
         geometry: Geometry,
         span: tuple[float, float] | None,
+        periodic: Sequence[int] = (),
     ) -> None:
         self.v = v
         self.geometry = geometry
@@ -37,12 +39,13 @@ class Interfaces:
         levels = level_functions(sp.Tuple(*expressions), v)
         limits.require_at_most(len(levels), limits.INTERFACES, "interfaces")
         self.planes = tuple(self._planes(levels, axis) for axis in range(v.dimension))
+        self.seams = [axis for axis in periodic if len(self.planes[axis])]
         curved = [level for level in levels if len(level.free_symbols) > 1]
         trials = self.scattered(TRIALS) if curved else np.zeros(0)
         self.curved = tuple(level for level in curved if self._onto_level(level, trials)[2].any())
 
     def __len__(self) -> int:
-        return sum(map(len, self.planes)) + len(self.curved)
+        return sum(map(len, self.planes)) + len(self.seams) + len(self.curved)
 
     def scattered(self, count: int) -> Array:
         """The same points of the domain each time, with all their coordinates."""
@@ -64,17 +67,24 @@ class Interfaces:
         moved[flat, axes[turns[flat]]] = np.concatenate(self.planes)[turns[flat]]
         normals[flat] = np.eye(d)[axes[turns[flat]]]
         found = self._is_inside(moved)
-        for turn, level in enumerate(self.curved, len(axes)):
+        for turn, axis in enumerate(self.seams, len(axes)):
+            moved[turns == turn, axis] = self.geometry.lo[axis]
+            normals[turns == turn] = np.eye(d)[axis]
+        for turn, level in enumerate(self.curved, len(axes) + len(self.seams)):
             own = turns == turn
             moved[own], directions, found[own] = self._onto_level(level, points[own])
             normals[own] = np.where(found[own, None], directions, normals[own])
         return np.where(found[:, None], moved, points), normals
 
-    def sides(self, points: Array) -> Array:
-        """A row for each point. Two points of one material have the same."""
+    def separate(self, below: Array, above: Array, axis: int) -> Mask:
+        """Whether an interface touches the step along this axis between each two points."""
+        step = self.nudge * np.eye(below.shape[-1])[axis]
+        return (self._sides(below - step) != self._sides(above + step)).any(0)
+
+    def _sides(self, points: Array) -> Array:
         layers = [np.searchsorted(planes, points[..., n]) for n, planes in enumerate(self.planes)]
         signs = [evaluate(level, self.v.coordinates, points) > 0 for level in self.curved]
-        return np.stack([*layers, *signs], -1)
+        return np.array([*layers, *signs])
 
     def _planes(self, levels: Sequence[sp.Expr], axis: int) -> Array:
         x, lo, hi = self.v.coordinates[axis], self.geometry.lo[axis], self.geometry.hi[axis]

@@ -28,7 +28,7 @@ def find_interfaces(system: System) -> System:
             f"The place of an interface rests on {moved[0].name}, which is to be fitted.",
             "Declare it as a Span, or smooth the jump with tanh.",
         )
-    interfaces = Interfaces(fluxes, v, system.geometry, system.span)
+    interfaces = Interfaces(fluxes, v, system.geometry, system.span, system.periodic)
     if not interfaces:
         return system
     # The network bends in every unknown, so each equation must hold its own flux together.
@@ -44,7 +44,7 @@ def _may_jump(divergence: Divergence, v: Variables) -> bool:
 def _normal_flux(equation: Statement, v: Variables) -> Statement:
     divergences = [d for d in equation.balance.divergences if _may_jump(d, v)]
     common = divergences[0].weight
-    weights = [d.weight / common for d in divergences]
+    weights = [sp.S.One if d.weight == common else d.weight / common for d in divergences]
     jets = v.jets_in(
         equation.balance.source, *(e for t in equation.expr.terms for e in t.expressions)
     )

@@ -20,7 +20,8 @@ def merge_phases(expr: sp.Expr, v: Variables) -> sp.Expr:
 def _merged(term: sp.Expr, theta: sp.Symbol) -> sp.Expr:
     if not any(node.has(theta) for node in term.atoms(sp.Piecewise)):
         return term
-    first, *others = cut_expression(exact(term), theta)[1]
+    term = exact(term)  # as the transform is, or rounding would leave jumps
+    first, *others = cut_expression(term, theta)[1]
     return first if all(cancelled(first, other) == 0 for other in others) else term
 
 

@@ -94,13 +94,15 @@ def find_kirchhoff(equations: Sequence[Statement], v: Variables) -> Kirchhoff | 
 
 def _jumps(k: sp.Expr, u: sp.Symbol, v: Variables) -> dict[sp.Expr, sp.Expr]:
     """At each threshold, k from above over k from below. Empty if some ratio will not do."""
-    thresholds, branches = cut_expression(exact(k), u)
+    # sympy does not cancel a Piecewise, such as the layers of a wall, against itself.
+    layers = {node: sp.Dummy(positive=True) for node in k.atoms(sp.Piecewise) if not node.has(u)}
+    thresholds, branches = cut_expression(exact(k.xreplace(layers)), u)
     ratios = {}
     for at, (below, above) in zip(thresholds, pairwise(branches), strict=True):
         ends = one_sided_limit(above, u, at, 1), one_sided_limit(below, u, at, -1)
         ratios[at] = sp.factor_terms(ends[0]) / sp.factor_terms(ends[1])
     varying = [*v.coordinates[: v.dimension], *v.coordinates[v.dimension + len(v.family) :]]
-    constant = not sp.Tuple(*ratios, *ratios.values()).has(*varying, *v.jets)
+    constant = not sp.Tuple(*ratios, *ratios.values()).has(*varying, *v.jets, *layers.values())
     positive = all(ratio.is_positive and ratio.is_finite for ratio in ratios.values())
     return {at: r for at, r in ratios.items() if r != 1} if constant and positive else {}
 

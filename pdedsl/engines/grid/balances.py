@@ -12,7 +12,7 @@ from pdedsl.engines.grid.coefficients import Coefficients
 from pdedsl.ir.levels import is_rough
 from pdedsl.ir.probe import Probe
 from pdedsl.ir.regions import INTERIOR
-from pdedsl.ir.system import Divergence, Statement, System
+from pdedsl.ir.system import Balance, Divergence, Statement, System
 from pdedsl.ir.variables import Variables
 from pdedsl.language.expressions import slope
 from pdedsl.regularization.envelope import Side
@@ -47,18 +47,23 @@ def diffuses_nonlinearly(flux: sp.Expr, v: Variables) -> bool:
 
 @dataclass(frozen=True)
 class FluxTerm:
-    """∂F/∂x in one equation. F is `inside` on inner faces, and may be another on each wall."""
+    """∂F/∂x in one equation. F is `inside` on inner faces, and may be another on each wall.
+
+    Unless `differenced`, the term is F itself, as its mean over the two cells beside a node.
+    """
 
     row: int
     axis: int
     inside: Flux
     walls: Mapping[int, Flux] = field(default_factory=dict)
+    differenced: bool = True
 
 
 class Balances:
     """`block` takes the value of each of `terms` as an input. Only the `rows` have any.
 
     `densities` has, for each of those, the ρ with which ∫ρ·(its equation) is a sum of fluxes.
+    `capacities` has, for their unknowns, the c of the conserved ∫c·u.
     """
 
     def __init__(
@@ -75,14 +80,25 @@ class Balances:
         self.coefficients = coefficients = Coefficients(v, cuts=False)
         self.terms: list[FluxTerm] = []
         densities = {}
+        self.capacities: dict[int, sp.Expr] = {}
         equations, symbols = list(system.equations), []
         replaced: dict[sp.Expr, sp.Expr] = {}
         for row in rows:
             equation = equations[row]
             density = _density(equation, system)
+            if equation.lead is not None and v.time_order(equation.lead):
+                capacity = slope(equation.balance.source, equation.lead) * density
+                capacity = capacity.as_independent(*v.jets, as_Add=False)[0]
+                self.capacities[v.jets[equation.lead].unknown] = capacity
             densities[row] = coefficients.mean(density)
-            single = coefficients.averaged(equation.balance.source, density)
-            for d in equation.balance.divergences:
+            balance, transport = _take_transport(equation, density, v)
+            single = coefficients.averaged(balance.source, density)
+            for axis, expr in transport:
+                symbols.append(sp.Dummy("transport", real=True))
+                single += symbols[-1] / coefficients.mean(density)
+                flux = Flux(density * expr, axis, v, cuts=False)
+                self.terms.append(FluxTerm(row, axis, flux, differenced=False))
+            for d in balance.divergences:
                 symbols.append(sp.Dummy("div", real=True))
                 known, rest = d.weight.as_independent(*v.jets, as_Add=False)
                 weight = coefficients.mean(known, density) * coefficients.averaged(rest, density)
@@ -102,6 +118,29 @@ class Balances:
         self.block = Block(equations, v, shifted, side, cells=cells)
         inputs = [*v.coordinates, *cells.means]
         self.densities = {row: Program(inputs, [mean]) for row, mean in densities.items()}
+
+
+def _take_transport(
+    equation: Statement, density: sp.Expr, v: Variables
+) -> tuple[Balance, list[tuple[int, sp.Expr]]]:
+    """Take out the terms b·u_x that are no divergence, where b or u_x jumps. Each has its axis."""
+    balance, transport, kept = equation.balance, [], []
+    if not is_rough(sp.Tuple(*balance.expressions), v):
+        return balance, []
+    source, diffused = balance.source, {d.axis for d in balance.divergences if diffuses(d, v)}
+    for d in balance.divergences:
+        carried = d.axis in diffused and not diffuses(d, v) and not is_rough(d.flux, v)
+        if carried and d.weight != 1 / density and is_rough(d.weight * density, v):
+            transport.append((d.axis, d.weight * v.total_derivative(d.flux, d.axis)))
+        else:
+            kept.append(d)
+    for jet in v.jets_in(source):
+        b, orders = slope(source, jet), v.jets[jet].orders
+        linear = not any(any(v.jets[other].orders) for other in v.jets_in(b))
+        if sum(orders) == 1 and orders.index(1) in diffused and linear:
+            transport.append((orders.index(1), b * jet))
+            source = source.xreplace({jet: sp.S.Zero})
+    return Balance(source, tuple(kept)), transport
 
 
 def on_wall(flux: sp.Expr, normal_slopes: Mapping[sp.Symbol, sp.Expr]) -> sp.Expr:

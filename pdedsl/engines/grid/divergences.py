@@ -66,7 +66,10 @@ class Divergences:
 
     def _faces(self, term: FluxTerm, patch: Patch) -> list[_Faces]:
         n, axis, shift = term.axis, self.mesh.axes[term.axis], patch.shifts[term.axis]
-        kinds = [(term.inside, axis.differences(shift), 0.0 if shift else 0.5, False)]
+        inner = axis.differences(shift)
+        if not term.differenced:
+            inner = sparse.csr_array(abs(inner) * np.diff(axis.extents(0.5), axis=0) / 2)
+        kinds = [(term.inside, inner, 0.0 if shift else 0.5, False)]
         for side, flux in () if shift else term.walls.items():
             end = 0 if side < 0 else axis.cells
             entry = side / np.diff(axis.extents(0)[:, end])
@@ -79,7 +82,7 @@ class Divergences:
                 shifts = (*patch.shifts[:n], face_shift, *patch.shifts[n + 1 :])
                 centres, corners = self.mesh.points(shifts)[nodes], self.mesh.extents(shifts, nodes)
                 if is_wall:
-                    corners[..., n] = centres[:, n]
+                    centres[:, n] = corners[..., n] = self._just_inside(centres[:, n], n)
                 volumes = Volumes(flux.coefficients, self.interfaces, self.mesh, centres, corners)
                 found.append(
                     _Faces(
@@ -91,6 +94,11 @@ class Divergences:
                     )
                 )
         return found
+
+    def _just_inside(self, on_wall: Array, axis: int) -> Array:
+        """A coefficient may jump on the wall itself."""
+        nudge = self.interfaces.nudge if self.interfaces is not None else 0
+        return on_wall - nudge * np.sign(on_wall - self.mesh.axes[axis].nodes[1])
 
     def at(self, bdf: BDFCoefficients) -> Callable[[Array], tuple[Array, Array]]:
         """From a state, the divergences, and the slope of each flux in each of its channels."""

@@ -1,5 +1,6 @@
 """Initial data on a mesh."""
 
+from functools import reduce
 from itertools import product
 
 import numpy as np
@@ -10,6 +11,7 @@ from pdedsl.arrays import Array
 from pdedsl.compiler.compile import Block
 from pdedsl.engines.grid.discretization import Discretization
 from pdedsl.engines.grid.tuning import TUNING
+from pdedsl.ir.levels import evaluate
 from pdedsl.runtime.devices import on_host
 
 
@@ -35,10 +37,28 @@ def initial_states(discrete: Discretization, initial: Block | None, time: float)
                 table[order, channel.unknown] = values.numpy()
         return table
 
+    def weights(shifts: tuple[float, ...]) -> Array:
+        """Of a sample, for each unknown: its part of the control volume, times the capacity."""
+        mesh, balances = discrete.mesh, discrete.layout.balances
+        parts = [
+            np.abs(a.extents(0)[int(s > 0)] - a.points(0))
+            for a, s in zip(axes, shifts, strict=True)
+        ]
+        table = np.tile(
+            reduce(np.multiply.outer, parts, np.ones(())).ravel(), (discrete.unknowns, 1)
+        )
+        points = np.column_stack([mesh.points(shifts), np.full(mesh.size, time)])
+        for unknown, capacity in balances.capacities.items() if balances else ():
+            values = evaluate(capacity, discrete.layout.system.variables.coordinates, points)
+            table[unknown] *= np.nan_to_num(np.abs(values), posinf=0) + 1e-200
+        return table
+
     count, exact = TUNING.cell_samples[len(axes)], sampled((0.0,) * len(axes))
-    cells = product(((np.arange(count) + 0.5) / count - 0.5).tolist(), repeat=len(axes))
+    cells = list(product(((np.arange(count) + 0.5) / count - 0.5).tolist(), repeat=len(axes)))
     # Beyond the ends data may have no value, and a formula such as sin(x)/x has none on one node.
-    means = np.nan_to_num(np.ma.masked_invalid([*map(sampled, cells)]).mean(0).filled(np.nan))
+    samples = np.ma.masked_invalid([*map(sampled, cells)])
+    shares = np.broadcast_to(np.array([*map(weights, cells)])[:, None], samples.shape)
+    means = np.nan_to_num(np.ma.average(samples, 0, shares).filled(np.nan))
     smooth = np.abs(means - exact) <= TUNING.rough * np.ptp(
         means, 2, keepdims=True
     ) + 1e-12 * np.abs(means)

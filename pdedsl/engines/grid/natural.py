@@ -63,7 +63,9 @@ def solve_for_slopes(
     solved = {jet: x / determinant for jet, x in zip(slopes, numerators, strict=True)}
     fluxes = [d.flux for e in equations for d in e.balance.divergences if d.axis == wall[0]]
     known = _divisors([*map(sp.factor_terms, fluxes), *expressions])
-    return solved if _divisors([on_wall(flux, solved) for flux in fluxes]) <= known else {}
+    on_walls = [on_wall(flux, solved) for flux in fluxes]
+    finite = not sp.Tuple(*on_walls).has(sp.zoo, sp.nan)  # 1 over a Piecewise is taken at once
+    return solved if finite and _divisors(on_walls) <= known else {}
 
 
 def _divisors(expressions: Sequence[sp.Expr]) -> set[sp.Expr]:

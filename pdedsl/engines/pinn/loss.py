@@ -86,7 +86,7 @@ class Loss:
 
     def bind(self, term: Term, batch: Batch) -> Rows:
         """A term's weighted residuals on a batch, as a function of the network's weights."""
-        if term.block and term.block.nudge:
+        if term.block and term.block.interfaces:
             batch = _on_both_sides(term.block, batch)
         jets = self.network.at(batch.coordinates, term.channels)
         at_points = term.sampler.where.weights(batch)
@@ -127,7 +127,7 @@ class Loss:
     def on(self, batches: Sequence[Batch]) -> list[BoundTerm]:
         def bound(term: Term, batch: Batch) -> BoundTerm:
             batch = batch.shard()
-            if term.block and term.block.nudge:
+            if term.block and term.block.interfaces:
                 return BoundTerm(self.bind(term, batch), None, term.block.jump)
             weak_weight = self.weak_weight * (
                 1 if term is self.terms[0] else TUNING.weak_condition_share
