@@ -37,7 +37,8 @@ class GridEvolution:
         misses = misses.copy()
         for unknown in self.with_fronts:
             on_mesh = misses[unknown].reshape(self.discrete.mesh.shape)
-            misses[unknown] = gaussian_filter(on_mesh, TUNING.front_blur).ravel()
+            blur = TUNING.front_blur * np.sqrt(on_mesh.shape)
+            misses[unknown] = gaussian_filter(on_mesh, blur).ravel()
         return misses
 
     def equations(self, bdf: BDFCoefficients, predicted: Array, last: Array) -> Linearize:

@@ -58,7 +58,7 @@ def initial_states(discrete: Discretization, initial: Block | None, time: float)
     # Beyond the ends data may have no value, and a formula such as sin(x)/x has none on one node.
     samples = np.ma.masked_invalid([*map(sampled, cells)])
     shares = np.broadcast_to(np.array([*map(weights, cells)])[:, None], samples.shape)
-    means = np.nan_to_num(np.ma.average(samples, 0, shares).filled(np.nan))
+    means = np.nan_to_num(np.ma.filled(np.ma.average(samples, 0, shares), np.nan))
     smooth = np.abs(means - exact) <= TUNING.rough * np.ptp(
         means, 2, keepdims=True
     ) + 1e-12 * np.abs(means)

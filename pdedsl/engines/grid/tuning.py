@@ -21,7 +21,7 @@ class Tuning:
     # Evolution.
     first_steps: tuple[int, ...] = (12, 12, 20, 20)  # for a radian of the data
     bdf_orders: tuple[int, ...] = (4, 2, 2, 2)  # beyond 2, waves on a mesh are unstable
-    front_blur: float = 3.0  # in cells: the width of a discrete front of nonlinear diffusion
+    front_blur: float = 0.3  # times √N of N cells: a front then moves a cell or so in a step
     cell_samples: tuple[int, ...] = (1, 64, 4, 2)  # along each axis, for the mean of rough data
     rough: float = 0.02  # of the data's range: a cell's mean this far from its node shows a jump
 
