@@ -284,3 +284,43 @@ def test_flow_through_layers_is_of_second_order(divided):
     assert solution.converged
     end = middle * (1 - np.exp(-1.95)) / 3 + (1 - middle) / 0.1
     assert solution.evaluate(u, x=1) == pytest.approx(end, 3e-6)
+
+
+def test_a_tensor_of_conductivities_that_jumps():
+    along, across = (sp.Piecewise((p, x < 0.1), (q, True)) for p, q in ((4, 1), (1, -0.3)))
+    k = sp.Matrix([[along, across], [across, 2]])
+    exact = y + (x - 0.1) * sp.Piecewise((1, x < 0.1), (5.3, True))
+    problem = Problem(
+        sp.Eq(div(k * grad(v, x, y), x, y), 0),
+        domain=square,
+        boundary=On(square.boundary, sp.Eq(v, exact)),
+    )
+    assert Case(problem, sp.lambdify((x, y), exact)).error(solve(problem, method="grid")) < 1e-6
+
+
+def test_melting_through_layers():
+    """With little sensible heat, the front s has the speed 1 / (L ∫dx/k), from 0 to s."""
+    e, k = sp.Function("e")(x, t), sp.Piecewise((0.5, x < -0.5), (4, True))
+    problem = Problem(
+        sp.Eq(e.diff(t), div(k * grad(w, x), x)),
+        Inclusion(e, w / 1000 + H(w)),
+        domain=line,
+        time=(t, 0, 1.375),
+        initial={w: -1e-3},
+        boundary=[On(line.face(x, -1), sp.Eq(w, 1)), On(line.face(x, 1), sp.Eq(dn(w), 0))],
+    )
+    solution = solve(problem, 5e-3, method="grid")
+    assert solution.evaluate(w, x=-0.5, t=1.375) == pytest.approx(0.2, rel=0.02)
+
+
+def test_a_film_that_the_grid_cannot_see_is_left_to_the_network():
+    r2 = x**2 + y**2
+    k = sp.Piecewise((1e-5, (r2 > 0.25) & (r2 < 0.25001)), (1, True))
+    problem = Problem(
+        sp.Eq(-div(k * grad(v, x, y), x, y), 4),
+        domain=square,
+        boundary=On(square.boundary, sp.Eq(v, 2 - r2)),
+    )
+    with pytest.raises(ProblemError, match="so thin a layer"):
+        solve(problem, method="grid")
+    assert solve(problem).evaluate(v, x=0, y=0) == pytest.approx(3, rel=5e-3)

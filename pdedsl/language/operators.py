@@ -39,7 +39,8 @@ def div(field: Iterable[Any], *coordinates: sp.Symbol) -> sp.Expr:
             f"div got {len(components)} components for {len(coordinates)} coordinates.",
             "Give one component for each coordinate.",
         )
-    return sp.Add(*map(_flux_derivative, components, coordinates))
+    pairs = zip(components, coordinates, strict=True)
+    return sp.Add(*(_flux_derivative(flux, x, coordinates) for flux, x in pairs))
 
 
 def laplacian(expr: Any, *coordinates: sp.Symbol) -> Any:
@@ -55,11 +56,12 @@ def _checked(coordinates: tuple[sp.Symbol, ...]) -> list[sp.Symbol]:
     return [as_symbol(x, "A coordinate") for x in coordinates]
 
 
-def _flux_derivative(flux: Any, x: sp.Symbol) -> sp.Expr:
+def _flux_derivative(flux: Any, x: sp.Symbol, coordinates: Iterable[sp.Symbol]) -> sp.Expr:
     flux = flux.selection() if isinstance(flux, SetExpr) else as_expr(flux, "The flux")
     factors = [term.as_independent(x, as_Add=False)[1] for term in sp.Add.make_args(flux)]
     plain = all(is_jet(factor) or not factor.has(AppliedUndef) for factor in factors)
-    return _partial(flux, x) if plain and not has_jump(flux, x) else sp.Derivative(flux, x)
+    jumps = any(has_jump(flux, y) for y in coordinates)
+    return _partial(flux, x) if plain and not jumps else sp.Derivative(flux, x)
 
 
 def _partial(expr: Any, x: sp.Symbol) -> sp.Expr:

@@ -75,7 +75,8 @@ def _integrate(
     initial: Mapping[sp.Symbol, sp.Expr],
 ) -> Rewrite:
     e, u = pair
-    single, jets = equation.expr.single, v.jets_in(equation.expr.single)
+    single = equation.expr.single
+    jets = v.jets_in(single, *equation.balance.expressions)
     rates = [j for j in jets if v.jets[j].unknown == v.jets[e].unknown and j != e]
     spatial = [j for j in jets if v.jets[j].unknown == v.jets[u].unknown and v.space_order(j)]
     weights = {jet: single.diff(jet) for jet in rates + spatial}

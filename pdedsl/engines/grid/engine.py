@@ -36,6 +36,9 @@ class GridEngine(ClassicalEngine):
             return f"The grid engine cannot take {v.dimension} dimensions, which are more than 3."
         if v.family or v.fitted:
             return "The grid engine cannot take Span and Fit parameters."
+        samples = 2 * TUNING.cut_samples[v.dimension] * TUNING.first_cells[v.dimension]
+        if system.interfaces and system.interfaces.slenderness > samples:
+            return "The grid engine cannot see so thin a layer, unless it is flat along the axes."
         return None
 
     def solve(self, task: Task) -> Result:
