@@ -103,9 +103,10 @@ class Handover:
         elif self._seconds_left() > 0:
             steps = None if self.budget.limit == inf else int(self.budget.limit)
             budget = Budget(self._seconds_left(), steps)
+            budget.steps = reference.result.report.steps if reference else 0
             task = replace(self.task, tol=AIM * self.task.tol, budget=budget, watcher=None)
             with suppress(ProblemError):  # the network's own result then tells what is wrong
-                reference = self.engine.reference(task)
+                reference = reference.refine(task) if reference else self.engine.reference(task)
                 if reference and self._suffices(reference.result):
                     self.result = reference.result
 

@@ -5,7 +5,8 @@ import shutil
 import numpy as np
 import pytest
 
-from pdedsl import MLP, SOAP, Separable, Settings, Tucker, div, grad, load, solve
+from benchmarks.fluxes import layers
+from pdedsl import MLP, SOAP, ProblemError, Separable, Settings, Tucker, div, grad, load, solve
 from tests.common import LOGISTIC, ROOT, evolving, shipped, u, w, x
 
 FIXTURES = ROOT / "tests" / "fixtures"
@@ -74,3 +75,26 @@ def test_a_guided_run_goes_on_without_its_guide_and_says_that_it_had_one(name, s
     assert solution.report.steps > stopped
     assert solution.report.guided
     assert "guided" in str(solution)
+
+
+def test_a_stored_solution_opens_even_if_its_problem_is_now_refused():
+    solution = load(FIXTURES / "format-2-ambiguous")
+    assert solution.evaluate(u, x=0.1) == pytest.approx(-3.818009241073738, rel=1e-12)
+    with pytest.raises(ProblemError, match="ambiguous"):
+        solve(solution.problem)
+
+
+@pytest.mark.parametrize("method", ["pinn", "grid"])
+def test_format_3_opens(method):
+    solution = load(FIXTURES / f"format-3-{method}")
+    assert solution.converged
+    assert solution.evaluate(u, x=[2.5, 10]) == pytest.approx([2.5, 55], abs=0.05)
+
+
+def test_a_checkpoint_of_format_3_resumes(tmp_path):
+    shutil.copytree(FIXTURES / "checkpoint-3-layers", tmp_path / "run")
+    seen, small = [], Settings(network=MLP(hidden=(5, 5)), sampler={"points": 60})
+    options = {"out": tmp_path / "run", "resume": True, "settings": small, "method": "pinn"}
+    solution = solve(layers()[0], 1e-3, progress=seen.append, **options)
+    assert seen[0].step > 10
+    assert solution.evaluate(u, x=10) == pytest.approx(55, rel=2e-3)

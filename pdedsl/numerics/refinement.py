@@ -7,6 +7,7 @@ from typing import Protocol
 
 from pdedsl.analysis.fields import Field, distance, outputs, sample_points
 from pdedsl.analysis.scale_analysis import ScaleAnalysis
+from pdedsl.arrays import Array
 from pdedsl.errors import ProblemError
 from pdedsl.numerics.tuning import TUNING
 from pdedsl.numerics.work import SpentError, Work
@@ -54,31 +55,30 @@ def richardson_error(changes: Sequence[float], ratio: float) -> float:
 
 
 class Refinement:
-    """The levels of a hierarchy, as far as they can be had. `reason` then tells why they ended."""
+    """The levels of a hierarchy, as far as they can be had. `reason` then tells why they ended.
+
+    A second iteration goes on from the last level, as it may with more work allowed.
+    """
 
     def __init__(self, hierarchy: Hierarchy, start: Field | None = None, first: int = 0) -> None:
         self.hierarchy = hierarchy
         self.start = start
         self.first = first
         self.reason: Reason = "stalled"
+        self.last: Level | None = None
+        self._values: Array | None = None
+        self._changes: list[float] = []
+        self._work = 0.0  # of the last level
+        self._seconds = 0.0
 
     def __iter__(self) -> Iterator[Level]:
-        hierarchy, work = self.hierarchy, self.hierarchy.work
-        compiled = hierarchy.analysis.compiled
-        points = sample_points(compiled)
-        field, values = self.start, None
-        changes: list[float] = []
         failures: list[NoSolutionError] = []
-        cost = seconds = 0.0
-        for index in range(self.first, TUNING.most_levels):
-            if not hierarchy.fits(index):
+        self.reason = "stalled"
+        for index in range(self.last.index + 1 if self.last else self.first, TUNING.most_levels):
+            if self._diverges() or not self.hierarchy.fits(index):
                 break
-            if not self._affordable(cost, seconds):
-                self.reason = "budget"
-                return
-            done, began = work.done, work.budget.elapsed
             try:
-                field = hierarchy.solve(index, field, choose=self.start is None)
+                self.last = self._solve(index)
             except SpentError:
                 self.reason = "budget"
                 return
@@ -86,24 +86,38 @@ class Refinement:
                 failures.append(error)
                 if len(failures) == TUNING.coarse_failures:
                     break
-                cost = seconds = 0.0
+                self._work = self._seconds = 0.0
                 continue
-            cost, seconds = work.done - done, work.budget.elapsed - began
-            work.must_finish = False
-            before, values = values, outputs(compiled, field, points)
-            if before is not None:
-                changes.append(distance(before, values, hierarchy.analysis.floors))
-            estimate = richardson_error(changes, hierarchy.ratio)
-            yield Level(index, field, estimate, changes[-1] if changes else inf)
-            if len(changes) > 4 and min(changes[-3:]) > changes[-4]:
-                break
-        if values is None and failures:
+            yield self.last
+        if self.last is None and failures:
             raise failures[-1]
 
-    def _affordable(self, cost: float, seconds: float) -> bool:
-        """Whether the level after one of this cost has a fair chance to finish."""
+    def _solve(self, index: int) -> Level:
+        hierarchy, work = self.hierarchy, self.hierarchy.work
+        if not self._affordable():
+            raise SpentError
+        done, began = work.done, work.budget.elapsed
+        start = self.last.field if self.last else self.start
+        field = hierarchy.solve(index, start, choose=self.start is None)
+        self._work = work.done - done
+        self._seconds = work.budget.elapsed - began
+        work.must_finish = False
+        compiled, changes = hierarchy.analysis.compiled, self._changes
+        values = outputs(compiled, field, sample_points(compiled))
+        if self._values is not None:
+            changes.append(distance(self._values, values, hierarchy.analysis.floors))
+        self._values = values
+        estimate = richardson_error(changes, hierarchy.ratio)
+        return Level(index, field, estimate, changes[-1] if changes else inf)
+
+    def _diverges(self) -> bool:
+        changes = self._changes
+        return len(changes) > 4 and min(changes[-3:]) > changes[-4]
+
+    def _affordable(self) -> bool:
+        """Whether the next level has a fair chance to finish."""
         work = self.hierarchy.work
         dimension = self.hierarchy.analysis.system.variables.dimension
         growth = self.hierarchy.ratio ** (dimension + 1) / 2
-        in_time = not seconds or growth * seconds <= work.budget.seconds_left
-        return in_time and work.done + growth * cost <= work.allowance
+        in_time = not self._seconds or growth * self._seconds <= work.budget.seconds_left
+        return in_time and work.done + growth * self._work <= work.allowance

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from itertools import chain, islice
 from math import inf
 
@@ -56,14 +57,7 @@ class GridEngine(ClassicalEngine):
         return result.reporting(estimate=bias + limit.report.estimate, reason="schedule")
 
     def reference(self, task: Task, work: float = inf) -> Reference | None:
-        grids = Grids(task.compiled, Work(task.budget, work))
-        level, report = _run_levels(grids, replace(task, tol=task.tol / AIM))
-        if level is None or level.change == inf:
-            return None
-        if report.reason == "interrupted":
-            raise KeyboardInterrupt
-        error = level.estimate if level.estimate < inf else level.change
-        return Reference(Result(level.field, report), error, grids.analysis.floors)
+        return _reference(_levels(Grids(task.compiled, Work(task.budget)), task), task, work)
 
     def steady_states(self, task: Task, other_side: CompiledProblem | None) -> Iterator[Result]:
         extremes: list[Field] = []
@@ -97,19 +91,35 @@ class GridEngine(ClassicalEngine):
         return GridFunction(axes, tensors["times"], tensors["values"])
 
 
+def _levels(grids: Grids, task: Task, first: int = 0) -> Refinement:
+    return Refinement(grids, None if grids.system.span else task.start, first)
+
+
+def _reference(levels: Refinement, task: Task, allowance: float = inf) -> Reference | None:
+    levels.hierarchy.work.budget = task.budget
+    levels.hierarchy.work.allowance = allowance
+    level, report = _run_levels(levels, replace(task, tol=task.tol / AIM))
+    if level is None or level.change == inf:
+        return None
+    if report.reason == "interrupted":
+        raise KeyboardInterrupt
+    error = level.estimate if level.estimate < inf else level.change
+    floors = levels.hierarchy.analysis.floors
+    return Reference(Result(level.field, report), error, floors, partial(_reference, levels))
+
+
 def _refine(grids: Grids, task: Task, first: int = 0) -> Result:
     """The first mesh is solved whatever the budget, to have something to show."""
     grids.work.must_finish = True
-    level, report = _run_levels(grids, task, first)
+    level, report = _run_levels(_levels(grids, task, first), task)
     if level is None:
         raise ProblemError("The coarsest mesh is already too large.", 'Use method="pinn".')
     return Result(level.field, report)
 
 
-def _run_levels(grids: Grids, task: Task, first: int = 0) -> tuple[Level | None, Report]:
+def _run_levels(levels: Refinement, task: Task) -> tuple[Level | None, Report]:
     """The last level on the way to the tolerance."""
-    budget, history, level = task.budget, [], None
-    levels = Refinement(grids, None if grids.system.span else task.start, first)
+    budget, history, level = task.budget, [], levels.last
     reason: Reason = "tolerance"
     try:
         for level in levels:
