@@ -103,6 +103,8 @@ class Handover:
         elif self._seconds_left() > 0:
             steps = None if self.budget.limit == inf else int(self.budget.limit)
             budget = Budget(self._seconds_left(), steps)
+            if reference and reference.result.report.steps >= budget.limit:
+                reference = None  # it aimed lower than `tol`, and took too many steps for that
             budget.steps = reference.result.report.steps if reference else 0
             task = replace(self.task, tol=AIM * self.task.tol, budget=budget, watcher=None)
             with suppress(ProblemError):  # the network's own result then tells what is wrong
