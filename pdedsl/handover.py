@@ -109,7 +109,7 @@ class Handover:
             task = replace(self.task, tol=AIM * self.task.tol, budget=budget, watcher=None)
             with suppress(ProblemError):  # the network's own result then tells what is wrong
                 reference = reference.refine(task) if reference else self.engine.reference(task)
-                if reference and self._suffices(reference.result):
+                if self._suffices(reference.result):
                     self.result = reference.result
 
     def _suffices(self, result: Result) -> bool:

@@ -42,13 +42,17 @@ def first_guess(
     guesses: Sequence[float],
 ) -> Scales:
     """A level and a size for each unknown, from the data or else from a balance of terms."""
-    given: list[list[Tensor]] = [[] for _ in range(unknowns)]
+    given: list[list[tuple[Tensor, Tensor]]] = [[] for _ in range(unknowns)]
     for block, batch in zip(blocks[1:], batches[1:], strict=True):
         for channel, values in prescribed(block, batch):
-            if channel.is_value and values.isfinite().any():
-                given[channel.unknown].append(values[values.isfinite()])
-    levels = np.array([np.mean([float(x.mean()) for x in data] or [0]) for data in given])
-    spreads = [max((rms(x - m) for x in d), default=0) for d, m in zip(given, levels, strict=True)]
+            if channel.is_value and (finite := values.isfinite()).any():
+                weights = batch.weight[finite].square()
+                given[channel.unknown].append((values[finite], weights / weights.sum()))
+    levels = np.array([np.mean([float(x @ w) for x, w in data] or [0]) for data in given])
+    spreads = [
+        max((float((x - level).square() @ w) ** 0.5 for x, w in data), default=0)
+        for data, level in zip(given, levels, strict=True)
+    ]
     sizes = np.where(spreads > 1e-12 * np.abs(levels), spreads, 0.0)
     levels, sizes = np.append(levels, guesses), np.append(sizes, [abs(g) or 1 for g in guesses])
     fallback = np.where(levels != 0, np.abs(levels), 1.0)
@@ -73,7 +77,8 @@ def _forced(block: Block, batch: Batch, scales: Scales, known: Array) -> Array:
     )
     natural = Regularization.uncentred(row_scaling.natural_k(scales).tolist())
     rows = block.program(*batch.coordinates, *batch.given, *flat, *natural.map(on_host).inputs)
-    force = np.array([float(row.nan_to_num(0, 0, 0).abs().max()) / 2 for row in rows])
+    shares = (batch.weight / batch.weight.max()).square()  # a narrow force counts by its integral
+    force = np.array([float((shares * row.nan_to_num(0, 0, 0)).abs().max()) / 2 for row in rows])
     force = (force + table @ known)[:, None]
     needs = np.divide(force, table, out=np.zeros_like(table), where=table > 0)
     smallest = np.where(needs > 0, needs, np.inf).min(0)

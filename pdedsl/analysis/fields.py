@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from pdedsl.analysis.details import find_details
 from pdedsl.analysis.sampling import Batch, SamplingRegion
 from pdedsl.analysis.scale_analysis import HOST_FLOAT64
 from pdedsl.arrays import Array
@@ -34,19 +35,27 @@ class Field(nn.Module):
         return []
 
 
-def sample_points(compiled: CompiledProblem, count: int = POINTS, seed: int = 0) -> Tensor:
-    """The same uniform points each time, where the answer is wanted."""
+def quadrature(compiled: CompiledProblem, count: int = POINTS, seed: int = 0) -> Batch:
+    """The same points each time, where the answer is wanted. They resolve the spots."""
     system = compiled.system
     place = SamplingRegion(
-        INTERIOR, system.window, system.variables.family, system.span, HOST_FLOAT64
-    )
-    return torch.stack(place.uniform(count, np.random.default_rng(seed)).coordinates, 1)
+        INTERIOR, system.window, system.variables.family, system.span, HOST_FLOAT64,
+        spots=find_details(system).spots,
+    )  # fmt: skip
+    return place.quadrature(count, np.random.default_rng(seed))
+
+
+def sample_points(compiled: CompiledProblem, count: int = POINTS, seed: int = 0) -> Tensor:
+    """Those of `quadrature`, as rows."""
+    return torch.stack(quadrature(compiled, count, seed).coordinates, 1)
 
 
 @torch.no_grad()
-def outputs(compiled: CompiledProblem, field: Field, points: Tensor) -> Array:
-    """The unknowns that errors are judged on, as rows."""
-    return compiled.outputs(field.read, points).numpy()
+def outputs(compiled: CompiledProblem, field: Field, batch: Batch | None = None) -> Array:
+    """The unknowns that errors are judged on, as rows whose root mean square is their L2 norm."""
+    batch = batch or quadrature(compiled)
+    values = compiled.outputs(field.read, torch.stack(batch.coordinates, 1))
+    return (values * batch.weight * len(batch.weight) ** 0.5).numpy()
 
 
 @torch.no_grad()

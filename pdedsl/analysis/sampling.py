@@ -1,12 +1,13 @@
-"""Uniform points on the regions of a problem."""
+"""Points on the regions of a problem."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-import torch
 from torch import Tensor
 
+from pdedsl.analysis.mixture import Mixture, lattice
+from pdedsl.analysis.spots import Spot
 from pdedsl.arrays import Array
 from pdedsl.geometry.shapes import Geometry
 from pdedsl.ir.interfaces import Interfaces
@@ -46,7 +47,7 @@ class Batch:
 class SamplingRegion:
     """A region in one time slab, and the dtype and device of its points.
 
-    Inside, a thin layer between two `interfaces` gets more than its share of the points.
+    The `spots` get more than their share of the points, which `sparsity` makes up for.
     """
 
     region: Region
@@ -56,6 +57,7 @@ class SamplingRegion:
     like: Tensor
     spread: float | None = None
     interfaces: Interfaces | None = None
+    spots: tuple[Spot, ...] = ()
 
     @property
     def dimension(self) -> int:
@@ -76,7 +78,7 @@ class SamplingRegion:
         time = [(self.span[0], self.span[self.region.kind != "initial"])] if self.span else []
         return np.array([*space, *self.family, *time]).T
 
-    def uniform(self, count: int, rng: np.random.Generator) -> Batch:
+    def draw(self, count: int, rng: np.random.Generator) -> Batch:
         if data := self.region.observations:
             rows = np.arange(len(data.values))
             rows = rows if count >= len(rows) else rng.choice(len(rows), count, replace=False)
@@ -92,7 +94,7 @@ class SamplingRegion:
             scattered = rng.permutation(self._inside(count, rng))
             points, given = self.interfaces.project(scattered, int(rng.integers(self.faces)))
         else:
-            points = self._inside(count if self.dimension else 2, rng)
+            points = self._gathered(self._inside(count if self.dimension else 2, rng), None, rng)
             given = points[:, :0]
         weight = self.like.new_full((), len(points) ** -0.5)
         return Batch([*map(self.tensor, points.T)], [*map(self.tensor, given.T)], weight)
@@ -105,62 +107,60 @@ class SamplingRegion:
             points[:, : len(middle)] = rng.normal(middle, self.spread, (count, len(middle)))
             return points
         if not geometry or isinstance(geometry.domain, Box):
-            return self._into_layers(lattice(count, lo, hi, rng))
+            return lattice(count, lo, hi, rng)
         if geometry.filling > 0.2:
-            points = self._into_layers(lattice(int(count / geometry.filling) + 32, lo, hi, rng))
+            points = lattice(int(count / geometry.filling) + 32, lo, hi, rng)
             return points[geometry.contains(points[:, : geometry.dimension])]
         others = lattice(count, lo[geometry.dimension :], hi[geometry.dimension :], rng)
         return np.hstack([geometry.inside(count, rng), others])
 
     @cached_property
-    def _layers(self) -> dict[int, tuple[Array, Array]]:
-        """For each layered axis, the ends of its layers, and those ends with thin ones widened."""
-        layers = {}
-        if self.region.kind == "interior" and self.interfaces:
-            for axis, planes in enumerate(self.interfaces.planes):
-                lo, hi = self.ranges[:, axis]
-                ends = np.r_[lo, planes, hi]
-                widths = np.maximum(np.diff(ends), (hi - lo) / (2 * len(ends)))
-                if len(planes):
-                    layers[axis] = ends, lo + np.r_[0, widths.cumsum()] * (hi - lo) / widths.sum()
-        return layers
+    def _mixtures(self) -> dict[Face | None, Mixture]:
+        """One inside, or one on each face of a box. Those that hold no spot are left out."""
+        geometry, (lo, hi) = self.geometry, self.ranges
+        curved = geometry if geometry and not isinstance(geometry.domain, Box) else None
+        mixtures: dict[Face | None, Mixture] = {}
+        if not self.spots or self.spread:
+            return mixtures
+        if self.region.kind in ("interior", "initial"):
+            mixtures[None] = Mixture(self.spots, lo, hi, curved)
+        for face in self.region.faces if geometry and not curved else ():
+            mixtures[face] = Mixture(self.spots, *self._ranges_on(face))
+        return {face: mixture for face, mixture in mixtures.items() if mixture}
 
-    def _into_layers(self, points: Array) -> Array:
-        for axis, (ends, widened) in self._layers.items():
-            points[:, axis] = np.interp(points[:, axis], widened, ends)
-        return points
+    def sparsity(self, batch: Batch) -> Tensor | float:
+        """For each point, the density of uniform points over that of the drawn ones."""
+        density: Tensor | float = 1.0
+        for face, mixture in self._mixtures.items():
+            own = mixture.density(batch.coordinates)
+            if face and self.geometry:
+                own = own.where(batch.given[self.geometry.axis(face)] == face.side, density)
+            density = own
+        return 1 / density
 
-    def weights(self, batch: Batch) -> Tensor:
-        """Those of the batch, times how much each point's layer is thinner than its share.
+    def quadrature(self, count: int, rng: np.random.Generator) -> Batch:
+        """Points with a weight for each."""
+        batch = self.draw(count, rng)
+        weight = batch.weight * self.sparsity(batch) ** 0.5
+        return replace(batch, weight=weight.expand_as(batch.coordinates[0]))
 
-        Across a thin layer it is the residual's integral that counts: it is the flux that is lost.
-        """
-        weight = batch.weight
-        for axis, (ends, widened) in self._layers.items():
-            layer = torch.bucketize(batch.coordinates[axis].contiguous(), self.tensor(ends[1:-1]))
-            weight = weight * self.tensor(np.diff(ends) / np.diff(widened))[layer]
-        return weight
+    def _ranges_on(self, face: Face) -> Array:
+        assert self.geometry is not None
+        ranges, axis = self.ranges, self.geometry.axis(face)
+        ranges[:, axis] = ranges[int(face.side > 0), axis]
+        return ranges
+
+    def _gathered(self, points: Array, face: Face | None, rng: np.random.Generator) -> Array:
+        return self._mixtures[face].gather(points, rng) if face in self._mixtures else points
 
     def _on(self, face: Face, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
         assert self.geometry is not None
         (lo, hi), (points, normals) = self.ranges, self.geometry.on(face, count, rng)
         space = self.geometry.dimension
         if isinstance(self.geometry.domain, Box):
-            axis = self.geometry.axis(face)
-            lo[axis] = hi[axis] = points[0, axis]
-            return lattice(count, lo, hi, rng), normals
+            lo, hi = self._ranges_on(face)
+            return self._gathered(lattice(count, lo, hi, rng), face, rng), normals
         return np.hstack([points, lattice(count, lo[space:], hi[space:], rng)]), normals
 
     def tensor(self, values: Array) -> Tensor:
         return upload(values, self.like.device, self.like.dtype)
-
-
-def lattice(count: int, lo: Array, hi: Array, rng: np.random.Generator) -> Array:
-    """Uniform points with little noise in their means: a Kronecker sequence, shifted at random."""
-    free = lo < hi
-    ratio = 2.0
-    for _ in range(30):  # the golden ratio of this dimension
-        ratio = (1 + ratio) ** (1 / max(free.sum() + 1, 2))
-    steps = np.arange(count)[:, None] * ratio ** -np.cumsum(free, dtype=float)
-    unit = (steps + rng.random(len(lo))) % 1 if free.sum() <= 6 else rng.random(steps.shape)
-    return lo + unit * (hi - lo)

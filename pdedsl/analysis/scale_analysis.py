@@ -1,13 +1,17 @@
 """The characteristic scales of a compiled problem."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
+import torch
 
 from pdedsl.analysis import data_scales
+from pdedsl.analysis.details import find_details
 from pdedsl.analysis.sampling import Batch, Interval, SamplingRegion
 from pdedsl.analysis.scales import RowScaling, Scales, responses
+from pdedsl.analysis.spots import Spot
 from pdedsl.arrays import Array
 from pdedsl.compiler.compile import Block, CompiledProblem
 from pdedsl.errors import ProblemError
@@ -15,6 +19,7 @@ from pdedsl.ir.regions import INTERIOR
 from pdedsl.runtime.devices import on_host
 
 POINTS = 4096
+NARROW = 0.02  # of the volume
 ZERO = 1e-4  # of the guessed size
 HOST_FLOAT64 = on_host(0)
 
@@ -29,6 +34,7 @@ class ScaleAnalysis:
             blocks or compiled.shifted,
         )
         self.unknowns, span = len(compiled.unknowns), self.system.span
+        self.details = find_details(self.system)
         self.wavenumbers = np.ones(len(compiled.coordinates))
         batches, rough = self.batches(span), self.guess(span)
         for block, batch in zip(self.blocks, batches, strict=True):
@@ -39,7 +45,24 @@ class ScaleAnalysis:
                     f"In {' and '.join(block.labels)}, {term} has no finite value at some points.",
                     "Give it one everywhere, for example with a Piecewise that ends in (0, True).",
                 )
-        self.wavenumbers = data_scales.wavenumbers(self.blocks, batches, rough, self.halves(span))
+        away = list(map(self._away_from_spots, batches))
+        self.wavenumbers = data_scales.wavenumbers(self.blocks, away, rough, self.halves(span))
+
+    def _away_from_spots(self, batch: Batch) -> Batch:
+        """A point that happens to hit one would make the data seem fast everywhere."""
+        points, extents = torch.stack(batch.coordinates, 1).numpy(), np.ptp(self.system.hull, 1)
+        near = np.zeros(len(points), bool)
+        for spot in self.narrow_spots:
+            if (spot.hi - spot.lo < extents).any():
+                margin = 2 * spot.widths + data_scales.STRIDE * extents
+                near |= ((spot.lo - margin <= points) & (points <= spot.hi + margin)).all(1)
+        near[:2] = False
+        return batch.take(torch.from_numpy(~near), batch.weight)
+
+    @cached_property
+    def narrow_spots(self) -> tuple[Spot, ...]:
+        """Those that even points which follow the residual would be slow to find."""
+        return tuple(s for s in self.details.spots if s.share(self.system.hull) < NARROW)
 
     def ranges(self, span: Interval | None) -> Array:
         """The ends of each coordinate, as rows."""
@@ -59,21 +82,28 @@ class ScaleAnalysis:
             self.halves(span) / self.wavenumbers_in(span),
             self.system.variables.guesses,
         )
-        return data_scales.first_guess(
-            self.blocks, self.batches(span), lengths, self.unknowns, guesses
-        )
+        batches = [self.quadrature(block, span) for block in self.blocks]
+        return data_scales.first_guess(self.blocks, batches, lengths, self.unknowns, guesses)
 
     def batches(self, span: Interval | None) -> list[Batch]:
         return [self.batch(block, span) for block in self.blocks]
 
     def batch(self, block: Block, span: Interval | None) -> Batch:
+        """Uniform points."""
+        return self._region(block, span).draw(POINTS, np.random.default_rng(0))
+
+    def quadrature(self, block: Block, span: Interval | None) -> Batch:
+        """Weighted points that resolve the spots."""
+        where = replace(self._region(block, span), spots=self.details.spots)
+        return where.quadrature(POINTS, np.random.default_rng(0))
+
+    def _region(self, block: Block, span: Interval | None) -> SamplingRegion:
         system = self.system
         interfaces = system.interfaces if block.region.kind == "interface" else None
-        where = SamplingRegion(
+        return SamplingRegion(
             block.region, system.geometry, system.variables.family, span, HOST_FLOAT64,
             interfaces=interfaces,
         )  # fmt: skip
-        return where.uniform(POINTS, np.random.default_rng(0))
 
     def row_scaling(self, block: Block, scales: Scales) -> RowScaling:
         """Near a constant state."""

@@ -13,12 +13,17 @@ from pdedsl.analysis.fields import Field
 from pdedsl.arrays import Array
 from pdedsl.compiler.compile import CompiledProblem
 from pdedsl.engines.settings import Settings
+from pdedsl.errors import ProblemError
 from pdedsl.ir.system import System
 from pdedsl.runtime.budget import Budget
 from pdedsl.runtime.devices import HOST
 from pdedsl.runtime.report import EngineName, Report, Watcher
 
 Tree = dict[str, Any]
+
+
+class NoReferenceError(ProblemError):
+    """A classical engine has solved fewer than two meshes."""
 
 
 class Check(Protocol):
@@ -78,7 +83,7 @@ class Reference:
     result: Result
     error: float
     floors: Array
-    refine: Callable[[Task], "Reference | None"]
+    refine: Callable[[Task], "Reference"]
 
 
 class Engine(ABC):
@@ -105,8 +110,8 @@ class ClassicalEngine(Engine):
     """An engine that refines meshes. It checks the network, and searches for more solutions."""
 
     @abstractmethod
-    def reference(self, task: Task, work: float = inf) -> Reference | None:
-        """The best solution within the budget and this work, if two meshes at least were solved."""
+    def reference(self, task: Task, work: float = inf) -> Reference:
+        """The best solution within the budget and this work. It takes two meshes at least."""
 
     @abstractmethod
     def steady_states(self, task: Task, other_side: CompiledProblem | None) -> Iterator[Result]:

@@ -9,8 +9,9 @@ import torch
 from torch import Tensor
 
 from pdedsl.analysis.comparison import why_no_comparison
-from pdedsl.analysis.fields import Field, distance, outputs, sample_points
+from pdedsl.analysis.fields import Field, distance, outputs, quadrature
 from pdedsl.analysis.members import Member
+from pdedsl.analysis.sampling import Batch
 from pdedsl.compiler.compile import CompiledProblem, compile_problem
 from pdedsl.engines.choice import choose_classical
 from pdedsl.engines.interface import Reference, Task, Tree
@@ -36,9 +37,14 @@ class Samples:
     """A reference solution at some points, with `Span` parameters among their columns."""
 
     points: Tensor
+    weights: Tensor
     values: Tensor
     floors: Tensor
     error: float
+
+    @property
+    def batch(self) -> Batch:
+        return Batch(list(self.points.unbind(1)), [], self.weights)
 
 
 @dataclass(frozen=True, order=True)
@@ -107,7 +113,7 @@ class ReferenceEstimator:
 
     def _gaps(self, field: Field) -> list[Gap]:
         def gap(reference: Samples) -> Gap:
-            values = outputs(self.task.compiled, field, reference.points)
+            values = outputs(self.task.compiled, field, reference.batch)
             away = distance(values, reference.values.numpy(), reference.floors.numpy())
             return Gap(away, reference.error)
 
@@ -137,14 +143,14 @@ class ReferenceEstimator:
         reference = engine.reference(
             Task(compiled, self.task.tol / MARGIN, budget, start=start), work
         )
-        if reference is None:
-            raise ProblemError(f"The {engine.name} engine had too little time.")
         self.reference = reference
-        points = sample_points(compiled)
+        batch = quadrature(compiled)
+        points = torch.stack(batch.coordinates, 1)
         columns = points.new_tensor(values).expand(len(points), -1)
         return Samples(
             points=torch.cat([points[:, :axis], columns, points[:, axis:]], 1),
-            values=on_host(outputs(compiled, reference.result.field, points)),
+            weights=batch.weight,
+            values=on_host(outputs(compiled, reference.result.field, batch)),
             floors=on_host(reference.floors),
             error=reference.error,
         )

@@ -1,7 +1,6 @@
 """The surfaces across which coefficients jump, and points on them."""
 
 from collections.abc import Sequence
-from functools import cached_property
 
 import numpy as np
 import sympy as sp
@@ -76,24 +75,6 @@ class Interfaces:
             moved[own], directions, found[own] = self._onto_level(level, points[own])
             normals[own] = np.where(found[own, None], directions, normals[own])
         return np.where(found[:, None], moved, points), normals
-
-    @cached_property
-    def slenderness(self) -> float:
-        """The greatest ratio of a curved interface's length to its distance from the next."""
-        d, ratios = self.v.dimension, [0.0]
-        distances = np.geomspace(4 * self.nudge, self.nudge / NUDGE, 128)
-        for level in self.curved:
-            points, normals, found = self._onto_level(level, self.scattered(256))
-            if not found.any():
-                continue
-            rays = np.tile(points[found], (len(distances), 2, 1, 1))
-            rays[..., :d] += np.multiply.outer(np.outer(distances, (1, -1)), normals[found])
-            sides = self._sides(rays)
-            crossed = (sides != sides[:, :1]).any((0, 2))
-            gaps = np.where(crossed, distances[:, None], np.inf).min(0)
-            # The median, as interfaces may meet.
-            ratios.append(np.ptp(points[found, :d], axis=0).max() / np.median(gaps))
-        return max(ratios)
 
     def separate(self, below: Array, above: Array, axis: int) -> Mask:
         """Whether an interface touches the step along this axis between each two points."""

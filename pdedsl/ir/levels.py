@@ -20,19 +20,22 @@ BISECTIONS = 60
 
 def is_rough(expr: sp.Basic, v: Variables) -> bool:
     """Whether the expression may jump at known places in space."""
-    return bool(_jumps(expr, v))
+    return bool(_jumps(expr, v, v.coordinates[: v.dimension]))
 
 
-def level_functions(expr: sp.Basic, v: Variables) -> list[sp.Expr]:
-    """They have no kinks of their own: the square max(|x|, |y|) < 1 gives its four lines."""
-    levels = [f for node in _jumps(expr, v) for f in _formulas(_level(node))]
+def level_functions(expr: sp.Basic, v: Variables, anywhere: bool = False) -> list[sp.Expr]:
+    """They have no kinks of their own: the square max(|x|, |y|) < 1 gives its four lines.
+
+    They vary in space, or with `anywhere` in any coordinate.
+    """
+    among = v.coordinates if anywhere else v.coordinates[: v.dimension]
+    levels = [f for node in _jumps(expr, v, among) for f in _formulas(_level(node))]
     signed = (-f if f.could_extract_minus_sign() else f for f in map(_without_root, levels))
-    return [f for f in dict.fromkeys(signed) if f.has(*v.coordinates[: v.dimension])]
+    return [f for f in dict.fromkeys(signed) if f.has(*among)]
 
 
-def _jumps(expr: sp.Basic, v: Variables) -> list[sp.Basic]:
-    space = v.coordinates[: v.dimension]
-    nodes = [node for node in expr.atoms(*JUMPS) if node.has(*space) and not v.jets_in(node)]
+def _jumps(expr: sp.Basic, v: Variables, among: tuple[sp.Symbol, ...]) -> list[sp.Basic]:
+    nodes = [node for node in expr.atoms(*JUMPS) if node.has(*among) and not v.jets_in(node)]
     return ordered(nodes)
 
 

@@ -88,6 +88,18 @@ class System:
         return [s for s in self.statements if s.region.kind == "interior"]
 
     @property
+    def initial(self) -> dict[sp.Symbol, sp.Expr]:
+        """The value of each jet that is given at the start."""
+        rows = [s.expr.single for s in self.statements if s.region.kind == "initial"]
+        return {jet: jet - row for row in rows for jet in self.variables.jets_in(row)}
+
+    @property
+    def hull(self) -> Array:
+        """The ends of each coordinate as rows, as far as the problem is solved."""
+        space = zip(self.geometry.lo, self.geometry.hi, strict=True) if self.geometry else ()
+        return np.array([*space, *self.variables.family, *([self.span] if self.span else [])])
+
+    @property
     def ranges(self) -> list[tuple[float, float]]:
         """The ends of each coordinate, as far as the answer is wanted."""
         space = zip(self.window.lo, self.window.hi, strict=True) if self.window else ()

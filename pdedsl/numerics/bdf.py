@@ -5,13 +5,15 @@ The polynomial through q + 1 earlier states predicts the new one, and the miss o
 is proportional to the local error, which chooses the next step.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Protocol
 
 import numpy as np
 
 from pdedsl.arrays import Array, Mask
+from pdedsl.numerics.grading import Grading
 from pdedsl.numerics.interpolation import lagrange
 from pdedsl.numerics.linear import rms
 from pdedsl.numerics.newton import Linearize, Newton
@@ -69,43 +71,74 @@ class _Frame:
         return self.derivatives[0]
 
 
-def integrate(
-    evolution: Evolution, newton: Newton, span: tuple[float, float], steps: float, order: int
-) -> tuple[Array, list[Array]]:
-    """The times and the states. No step is longer than the span over `steps`."""
-    start, end = span
-    longest = (end - start) / steps
-    first_step = dt = TUNING.first_step * longest
-    frames = [_Frame(start, evolution.initial)]
-    times, states = [start], [frames[0].state]
-    size = len(states[0])
+@dataclass(frozen=True)
+class Stepping:
+    """The integration starts afresh at each of the `ends` of the span's pieces, as data jump there.
+
+    No step is longer than the span over `steps`, or than the `grading` allows.
+    """
+
+    ends: Array
+    steps: float
+    grading: Grading
+    order: int
+
+
+def integrate(evolution: Evolution, newton: Newton, plan: Stepping) -> tuple[Array, list[Array]]:
+    """The times and the states. A time between two pieces comes twice."""
+    size = len(evolution.initial[0])
     dtype = np.float32 if size > TUNING.single_precision_unknowns else float
-    errors = _LocalErrors(evolution)
+    given = np.repeat(evolution.differential, size // len(evolution.levels))
+    frame, errors = _Frame(plan.ends[0], evolution.initial), _LocalErrors(evolution)
+    times: list[float] = []
+    states: list[Array] = []
+    for end in plan.ends[1:]:
+        first, start = len(states), frame
+        for frame in chain([start], _frames(evolution, newton, plan, errors, start, end)):
+            times.append(frame.time)
+            states.append(frame.state.astype(dtype))
+            if len(states) * size > TUNING.most_values:
+                raise SpentError
+        states[first] = np.where(given, states[first], states[first + 1])
+    return np.array(times), states
+
+
+def _frames(
+    evolution: Evolution,
+    newton: Newton,
+    plan: Stepping,
+    errors: "_LocalErrors",
+    start: _Frame,
+    end: float,
+) -> Iterator[_Frame]:
+    """Those of one piece, after its start."""
+    order, steps = plan.order, plan.steps
+    span = plan.ends[-1] - plan.ends[0]
+    longest = min(span, TUNING.short_piece * (end - start.time)) / steps
+    first_step = dt = TUNING.first_step * min(longest, float(plan.grading.spacing(start.time)))
+    latest = end if end == plan.ends[-1] else end - max(1e-13 * span, 64 * np.spacing(end))
+    tolerance = max((TUNING.radians / steps) ** (order + 1), TUNING.least_miss)
+    frames = [start]
     while (now := frames[-1].time) < end:
+        dt = min(dt, float(plan.grading.spacing(now)))
         time = end if now + 1.05 * dt > end else now + min(dt, (end - now) / 2)
         # The data may be rough, so only the first step builds on them.
-        trusted = frames[1:] if len(times) == len(frames) > 1 else frames
-        frame, predicted = _step(evolution, newton, trusted, time)
+        trusted = frames[1:] if frames[0] is start and len(frames) > 1 else frames
+        frame, predicted = _step(evolution, newton, trusted, time, latest)
         if frame is None:
             dt /= 4
             if dt < TUNING.shortest_step * longest:
                 raise NoStepError(now)
             continue
         miss = errors.relative(frame.state, predicted)
-        excess = miss * (steps / TUNING.radians) ** (order + 1) if len(trusted) > order else 0.0
+        excess = miss / tolerance if len(trusted) > order else 0.0
         growth = 0.85 / (excess + 1e-12) ** (1 / (order + 1))
         dt = min(longest, (time - now) * np.clip(growth, 0.2, 1 + 2 / order))
         if excess > 3 and time - now > first_step:
             continue
         dt = max(dt, min(first_step, 2 * (time - now)))
         frames = [*frames[-order:], frame]
-        times.append(time)
-        states.append(frame.state.astype(dtype))
-        if len(states) * size > TUNING.most_values:
-            raise SpentError
-    given = np.repeat(evolution.differential, size // len(evolution.levels))
-    states[0] = np.where(given, states[0], states[1]).astype(dtype)
-    return np.array(times), states
+        yield frame
 
 
 class _LocalErrors:
@@ -134,13 +167,18 @@ def _coefficients(frames: Sequence[_Frame], time: float) -> BDFCoefficients:
 
 
 def _step(
-    evolution: Evolution, newton: Newton, frames: Sequence[_Frame], time: float
+    evolution: Evolution, newton: Newton, frames: Sequence[_Frame], time: float, latest: float
 ) -> tuple[_Frame | None, Array]:
-    """The next frame if Newton's method finds it, and the state that was predicted."""
+    """The next frame if Newton's method finds it, and the state that was predicted.
+
+    Data are read no later than `latest`, which lies just before their next jump.
+    """
     weights = lagrange([frame.time - time for frame in frames], 0)
     predicted = np.dot(weights, [frame.state for frame in frames])
     bdf = _coefficients(frames[1:] or frames, time)
-    equations = evolution.equations(bdf, predicted, frames[-1].state)
+    equations = evolution.equations(
+        replace(bdf, time=min(time, latest)), predicted, frames[-1].state
+    )
     if len(frames) > 1:
         iterations, reduction = TUNING.step_iterations, TUNING.reductions[newton.dimension]
     else:  # a single frame predicts nothing

@@ -93,6 +93,7 @@ class LinearSolver:
 
         def apply(x: Array) -> Array:
             self.work.done += count / TUNING.unknowns_for_a_unit / 10
+            self.work.require_more()
             return linear.jacobian @ x / diagonal
 
         operator = linalg.LinearOperator((count, count), apply, dtype=float)

@@ -5,16 +5,15 @@ from dataclasses import dataclass
 from math import inf
 from typing import Protocol
 
-from pdedsl.analysis.fields import Field, distance, outputs, sample_points
+from pdedsl.analysis.fields import Field, distance, outputs
 from pdedsl.analysis.scale_analysis import ScaleAnalysis
 from pdedsl.arrays import Array
-from pdedsl.errors import ProblemError
 from pdedsl.numerics.tuning import TUNING
 from pdedsl.numerics.work import SpentError, Work
 from pdedsl.runtime.report import Reason
 
 
-class NoSolutionError(ProblemError):
+class NoSolutionError(Exception):
     """The discrete equations have no solution that Newton's method finds."""
 
 
@@ -24,6 +23,7 @@ class Hierarchy(Protocol):
     analysis: ScaleAnalysis
     work: Work
     ratio: float
+    unresolved: str | None  # why no mesh can be trusted
 
     def fits(self, index: int) -> bool:
         """Whether this mesh is within the engine's limit of size."""
@@ -56,6 +56,7 @@ def richardson_error(changes: Sequence[float], ratio: float) -> float:
 
 class Refinement:
     """The levels of a hierarchy, as far as they can be had. `reason` then tells why they ended.
+    If that is "failed", `failure` says more.
 
     A second iteration goes on from the last level, as it may with more work allowed.
     """
@@ -65,6 +66,7 @@ class Refinement:
         self.start = start
         self.first = first
         self.reason: Reason = "stalled"
+        self.failure = "Even the coarsest mesh is too large." * (not hierarchy.fits(first))
         self.last: Level | None = None
         self._values: Array | None = None
         self._changes: list[float] = []
@@ -73,7 +75,9 @@ class Refinement:
 
     def __iter__(self) -> Iterator[Level]:
         failures: list[NoSolutionError] = []
-        self.reason = "stalled"
+        self.reason = "failed" if self.failure else "stalled"
+        if self.failure:
+            return
         for index in range(self.last.index + 1 if self.last else self.first, TUNING.most_levels):
             if self._diverges() or not self.hierarchy.fits(index):
                 break
@@ -88,9 +92,15 @@ class Refinement:
                     break
                 self._work = self._seconds = 0.0
                 continue
+            failures.clear()
             yield self.last
-        if self.last is None and failures:
-            raise failures[-1]
+            if self.hierarchy.unresolved:
+                self.reason = "failed"
+                self.failure = self.hierarchy.unresolved
+                return
+        if failures:
+            self.reason = "failed"
+            self.failure = str(failures[-1])
 
     def _solve(self, index: int) -> Level:
         hierarchy, work = self.hierarchy, self.hierarchy.work
@@ -101,9 +111,8 @@ class Refinement:
         field = hierarchy.solve(index, start, choose=self.start is None)
         self._work = work.done - done
         self._seconds = work.budget.elapsed - began
-        work.must_finish = False
         compiled, changes = hierarchy.analysis.compiled, self._changes
-        values = outputs(compiled, field, sample_points(compiled))
+        values = outputs(compiled, field)
         if self._values is not None:
             changes.append(distance(self._values, values, hierarchy.analysis.floors))
         self._values = values

@@ -20,6 +20,8 @@ class Tuning:
     # Time steps.
     first_step: float = 1e-3  # of the longest: rough data, or data off their conditions, settle
     shortest_step: float = 1e-9  # of the longest: a solution that needs less has blown up
+    short_piece: float = 4.0  # between two switches there are at least the steps over this
+    least_miss: float = 1e-10  # of a prediction: no step could get below its rounding
     radians: float = 6.0  # that a solution may turn through in the span, at the longest steps
     reductions: tuple[float, ...] = (1e-6, 1e-2, 0.1, 0.1)  # of a predicted state's residual
     step_iterations: int = 20  # beyond these, a shorter step is cheaper

@@ -12,13 +12,12 @@ class SpentError(Exception):
 
 @dataclass
 class Work:
-    """A unit is about a millisecond. With `must_finish`, the budget is overdrawn if need be."""
+    """A unit is about a millisecond."""
 
     budget: Budget
     allowance: float = inf
     done: float = 0.0
-    must_finish: bool = False
 
     def require_more(self) -> None:
-        if self.done > self.allowance or (self.budget.spent and not self.must_finish):
+        if self.done > self.allowance or self.budget.spent:
             raise SpentError

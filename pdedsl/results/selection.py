@@ -126,7 +126,7 @@ class Selector:
         place = SamplingRegion(
             self.statement.region, system.window, system.variables.family, system.span, HOST_FLOAT64
         )
-        points = torch.stack(place.uniform(SAMPLE, np.random.default_rng(0)).coordinates, 1).numpy()
+        points = torch.stack(place.draw(SAMPLE, np.random.default_rng(0)).coordinates, 1).numpy()
         _, argument, asked, _, at, _, lo, hi, _, _ = self._read(points)
         gap = np.nan_to_num(argument - at)
         sizes = np.sqrt(np.square(gap).mean(1, keepdims=True))

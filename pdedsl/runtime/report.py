@@ -8,7 +8,9 @@ from pydantic import BaseModel, ConfigDict
 Branch = Literal["maximal", "minimal"]
 EngineName = Literal["pinn", "grid"]
 Method = EngineName
-Reason = Literal["tolerance", "budget", "stalled", "schedule", "not finite", "interrupted"]
+Reason = Literal[
+    "tolerance", "budget", "stalled", "schedule", "failed", "not finite", "interrupted"
+]
 
 AIM = 0.8  # of the tolerance: an estimate has its own error
 
@@ -73,8 +75,8 @@ class Report(_Record):
             "budget": "The budget ran out. Allow more seconds or steps.",
             "schedule": "The schedule ended. Give it more stages, more steps or a larger k.",
             "interrupted": "The run was interrupted. This is the last good state.",
-            "stalled": "Progress stalled. Check that the problem has a solution, raise the "
-            f'tolerance, or try method="{other}".',
+            "stalled": f'Progress stalled. Raise the tolerance, or try method="{other}".',
+            "failed": f'This engine failed. Try method="{other}".',
             "not finite": f"{self.culprit or 'A gradient'} is not finite. This is the last good "
             "state. Keep the term defined for every value of the unknowns, as in sqrt(Max(u, 0)).",
         }

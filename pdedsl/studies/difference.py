@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import sympy as sp
 from numpy.typing import ArrayLike
 
-from pdedsl.analysis.fields import distance, outputs, sample_points
+from pdedsl.analysis.fields import distance, outputs, quadrature
 from pdedsl.analysis.members import Member
 from pdedsl.analysis.scale_analysis import ScaleAnalysis
 from pdedsl.arrays import Array
@@ -33,7 +33,7 @@ class Difference:
         """The relative L2 distance, in units of the larger of the two."""
         compiled = self.first.compiled
         a, b = (
-            outputs(s.compiled, s.field, sample_points(compiled)) for s in (self.first, self.second)
+            outputs(s.compiled, s.field, quadrature(compiled)) for s in (self.first, self.second)
         )
         floors = ScaleAnalysis(compiled).floors
         return min(distance(a, b, floors), distance(b, a, floors))

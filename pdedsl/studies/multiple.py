@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from pdedsl.analysis.fields import outputs, sample_points
+from pdedsl.analysis.fields import outputs
 from pdedsl.compiler.compile import compile_problem
 from pdedsl.engines.choice import find_classical
 from pdedsl.engines.interface import ClassicalEngine, Task
@@ -50,8 +50,7 @@ def solve_all(
         found = [both.maximal, both.minimal][: 1 + (both.unique is False)]
         if engine and both.unique is False:
             _add_delayed(problem, engine, task, found)
-    points = sample_points(compiled)
-    return sorted(found, key=lambda s: -outputs(compiled, s.field, points)[0].mean())
+    return sorted(found, key=lambda s: -outputs(compiled, s.field)[0].mean())
 
 
 def _add(found: list[Solution], new: Solution) -> None:
@@ -69,7 +68,7 @@ def _add_delayed(
     """Follow one extreme branch for a while, and then the other. Each such path is a solution."""
     assert problem.system.span is not None
     start, end = problem.system.span
-    sizes = [np.abs(outputs(s.compiled, s.field, sample_points(s.compiled))).mean() for s in found]
+    sizes = [np.abs(outputs(s.compiled, s.field)).mean() for s in found]
     lively = compile_problem(problem, "lower" if sizes[0] >= sizes[1] else "upper")
     for share in DELAYS:
         if task.budget.spent:

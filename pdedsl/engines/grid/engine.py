@@ -10,18 +10,24 @@ from math import inf
 import numpy as np
 from torch import Tensor
 
-from pdedsl.analysis.fields import Field, distance, outputs, sample_points
+from pdedsl.analysis.fields import Field, distance, outputs
 from pdedsl.compiler.compile import CompiledProblem
 from pdedsl.engines.grid.function import GridFunction
 from pdedsl.engines.grid.hierarchy import Grids
 from pdedsl.engines.grid.mesh import Mesh1D
 from pdedsl.engines.grid.steady_states import is_stable, search
 from pdedsl.engines.grid.tuning import TUNING
-from pdedsl.engines.interface import ClassicalEngine, Reference, Result, Task, Tree
-from pdedsl.errors import ProblemError
+from pdedsl.engines.interface import (
+    ClassicalEngine,
+    NoReferenceError,
+    Reference,
+    Result,
+    Task,
+    Tree,
+)
 from pdedsl.ir.system import System
 from pdedsl.language.domains import Box
-from pdedsl.numerics.refinement import Level, NoSolutionError, Refinement
+from pdedsl.numerics.refinement import Level, Refinement
 from pdedsl.numerics.work import SpentError, Work
 from pdedsl.runtime.report import AIM, Progress, Reason, Report
 
@@ -37,9 +43,6 @@ class GridEngine(ClassicalEngine):
             return f"The grid engine cannot take {v.dimension} dimensions, which are more than 3."
         if v.family or v.fitted:
             return "The grid engine cannot take Span and Fit parameters."
-        samples = 2 * TUNING.cut_samples[v.dimension] * TUNING.first_cells[v.dimension]
-        if system.interfaces and system.interfaces.slenderness > samples:
-            return "The grid engine cannot see so thin a layer, unless it is flat along the axes."
         return None
 
     def solve(self, task: Task) -> Result:
@@ -52,28 +55,26 @@ class GridEngine(ClassicalEngine):
             return result
         # The estimate is always against the inclusion itself, so the bias of k counts.
         limit = _refine(Grids(compiled, Work(task.budget)), replace(task, watcher=None))
-        values = [outputs(compiled, r.field, sample_points(compiled)) for r in (result, limit)]
+        values = [outputs(compiled, r.field) for r in (result, limit)]
         bias = distance(values[0], values[1], grids.analysis.floors)
         return result.reporting(estimate=bias + limit.report.estimate, reason="schedule")
 
-    def reference(self, task: Task, work: float = inf) -> Reference | None:
+    def reference(self, task: Task, work: float = inf) -> Reference:
         return _reference(_levels(Grids(task.compiled, Work(task.budget)), task), task, work)
 
     def steady_states(self, task: Task, other_side: CompiledProblem | None) -> Iterator[Result]:
         extremes: list[Field] = []
         for compiled in filter(None, [task.compiled, other_side]):
-            with suppress(NoSolutionError):
-                levels = Refinement(Grids(compiled, Work(task.budget)))
-                extremes += [level.field for level in islice(levels, 1)]
+            levels = Refinement(Grids(compiled, Work(task.budget)))
+            extremes += [level.field for level in islice(levels, 1)]
         grids = Grids(task.compiled, Work(task.budget))
         first = TUNING.search_levels[grids.dimension]
         sharp = replace(task, tol=min(task.tol, TUNING.search_tol))
         with suppress(SpentError):
             for start in chain(extremes, search(grids, extremes, np.random.default_rng(task.seed))):
-                with suppress(NoSolutionError):
-                    result = _refine(grids, replace(sharp, start=start), first)
-                    if result.report.estimate <= task.tol:
-                        yield result.reporting(tol=task.tol, stable=is_stable(grids, result.field))
+                result = _refine(grids, replace(sharp, start=start), first)
+                if result.report.estimate <= task.tol:
+                    yield result.reporting(tol=task.tol, stable=is_stable(grids, result.field))
 
     def delayed(self, task: Task, time: float) -> Result:
         return _refine(Grids(task.compiled, Work(task.budget), delay=time), task)
@@ -95,12 +96,12 @@ def _levels(grids: Grids, task: Task, first: int = 0) -> Refinement:
     return Refinement(grids, None if grids.system.span else task.start, first)
 
 
-def _reference(levels: Refinement, task: Task, allowance: float = inf) -> Reference | None:
+def _reference(levels: Refinement, task: Task, allowance: float = inf) -> Reference:
     levels.hierarchy.work.budget = task.budget
     levels.hierarchy.work.allowance = allowance
     level, report = _run_levels(levels, replace(task, tol=task.tol / AIM))
     if level is None or level.change == inf:
-        return None
+        raise NoReferenceError(levels.failure or "The grid engine had too little time.")
     if report.reason == "interrupted":
         raise KeyboardInterrupt
     error = level.estimate if level.estimate < inf else level.change
@@ -109,12 +110,8 @@ def _reference(levels: Refinement, task: Task, allowance: float = inf) -> Refere
 
 
 def _refine(grids: Grids, task: Task, first: int = 0) -> Result:
-    """The first mesh is solved whatever the budget, to have something to show."""
-    grids.work.must_finish = True
     level, report = _run_levels(_levels(grids, task, first), task)
-    if level is None:
-        raise ProblemError("The coarsest mesh is already too large.", 'Use method="pinn".')
-    return Result(level.field, report)
+    return Result(level.field if level else grids.starting_values(), report)
 
 
 def _run_levels(levels: Refinement, task: Task) -> tuple[Level | None, Report]:
@@ -140,8 +137,11 @@ def _run_levels(levels: Refinement, task: Task) -> tuple[Level | None, Report]:
         if level is None:
             raise
         reason = "interrupted"
+    basis = "No mesh was solved, so the values are only those to start from."
+    if level:
+        basis = f"The estimate compares the last meshes. The finest has {level.field}."
     return level, Report(
         method="grid", tol=task.tol, estimate=level.estimate if level else inf, reason=reason,
         steps=budget.steps, seconds=budget.elapsed, history=tuple(history),
-        basis=f"The estimate compares the last meshes. The finest has {level and level.field}.",
+        basis=f"{levels.failure} {basis}".strip(),
     )  # fmt: skip

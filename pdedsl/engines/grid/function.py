@@ -14,7 +14,10 @@ from pdedsl.numerics.interpolation import lagrange
 
 
 class GridFunction(Field):
-    """`values` runs over time, unknowns and space. A steady one has no `times`, and one frame."""
+    """`values` runs over time, unknowns and space. A steady one has no `times`, and one frame.
+
+    A time comes twice where the data switch. No polynomial reaches across it.
+    """
 
     values: Tensor
     times: Tensor
@@ -26,6 +29,8 @@ class GridFunction(Field):
         ):
             raise ValueError(f"Values of shape {tuple(values.shape)} do not fit their mesh.")
         self.axes = tuple(axes)
+        repeated = np.flatnonzero(np.diff(times.numpy()) == 0) + 1
+        self._pieces = np.r_[0, repeated, len(times)]
         self.register_buffer("times", times)
         self.register_buffer("values", values.contiguous())
 
@@ -69,7 +74,9 @@ class GridFunction(Field):
         around = torch.arange(width, device=x.device)
         if axis == len(self.axes):
             first = torch.searchsorted(self.times, x.contiguous()) - width // 2
-            nodes = first.clamp(0, len(self.times) - width)[:, None] + around
+            ends = torch.as_tensor(self._pieces, device=x.device)
+            piece = torch.searchsorted(self.times[ends[1:-1]], x.contiguous())
+            nodes = first.minimum(ends[piece + 1] - width).maximum(ends[piece])[:, None] + around
             return nodes, self.times[nodes] - x[:, None]
         mesh = self.axes[axis]
         if mesh.periodic:

@@ -1,14 +1,15 @@
-"""Space the nodes of an axis: on its interfaces, and by how much a coarser solution bends."""
+"""Space the nodes of an axis: by its breaks and spots, and by how a coarser solution bends."""
 
 from itertools import pairwise
 
 import numpy as np
-from scipy.interpolate import CubicSpline
+from scipy.interpolate import PchipInterpolator
 from scipy.ndimage import gaussian_filter1d
 
 from pdedsl.arrays import Array
 from pdedsl.engines.grid.mesh import Mesh1D
 from pdedsl.engines.grid.tuning import TUNING
+from pdedsl.numerics.grading import Grading
 
 
 def curvature_density(coarse: Mesh1D, frames: Array, durations: Array) -> Array:
@@ -30,16 +31,26 @@ def curvature_density(coarse: Mesh1D, frames: Array, durations: Array) -> Array:
     return TUNING.uniform_share + (1 - TUNING.uniform_share) * density / density.mean()
 
 
-def place_nodes(ends: Array, density: Array, cells: int, least: int, periodic: bool) -> Mesh1D:
-    """About so many cells, and the `least` in each layer. `ends` are those of the layers."""
-    edges = np.linspace(ends[0], ends[-1], len(density) + 1)
-    shares = np.cumsum(np.r_[0, density])
-    position = CubicSpline(shares, edges)
+def cell_counts(lo: float, hi: float, cells: float, density: Array, grading: Grading) -> Array:
+    """Places along an axis, and how many cells lie before each: two rows.
+
+    So many `cells` follow the `density` of equal bins. The grading brings its own.
+    """
+    bins = np.linspace(lo, hi, len(density) + 1)
+    edges = np.union1d(bins, grading.edges(lo, hi))
+    own = np.interp(edges, bins, np.cumsum(np.r_[0, density])) * cells / density.sum()
+    graded = np.diff(edges) / grading.spacing((edges[1:] + edges[:-1]) / 2)
+    return np.array([edges, own + np.cumsum(np.r_[0, graded])])
+
+
+def place_nodes(ends: Array, counts: Array, least: int, periodic: bool) -> Mesh1D:
+    """By the `cell_counts`, with the `least` cells in each layer. `ends` are the layers'."""
+    edges, shares = counts[:, np.diff(counts[1], prepend=-1) > 0]
+    position = PchipInterpolator(shares, edges)
     marks = np.interp(ends, edges, shares)
     layers = []
     for (lo, hi), (first, last) in zip(pairwise(ends), pairwise(marks), strict=True):
-        count = max(round(cells * (last - first) / shares[-1]), least)
-        x = position(np.linspace(first, last, count + 1))
+        x = position(np.linspace(first, last, max(round(last - first), least) + 1))
         layers.append(lo + (x[:-1] - x[0]) * ((hi - lo) / (x[-1] - x[0])))
     breaks = np.cumsum([len(layer) for layer in layers[:-1]], dtype=int)
     return Mesh1D(np.concatenate([*layers, ends[-1:]]), periodic, tuple(breaks.tolist()))

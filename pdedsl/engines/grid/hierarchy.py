@@ -1,5 +1,6 @@
 """The meshes of one problem, from coarse to fine, and its solution on each."""
 
+from functools import cached_property
 from math import ceil, inf
 
 import numpy as np
@@ -7,6 +8,7 @@ import torch
 from threadpoolctl import threadpool_limits
 
 from pdedsl.analysis.comparison import why_no_comparison
+from pdedsl.analysis.data_spots import inner_places
 from pdedsl.analysis.fields import Field
 from pdedsl.analysis.scale_analysis import ScaleAnalysis
 from pdedsl.arrays import Array
@@ -15,13 +17,14 @@ from pdedsl.compiler.operators import Channel, partial
 from pdedsl.engines.grid.discretization import Discretization, Smoothing
 from pdedsl.engines.grid.evolution import GridEvolution
 from pdedsl.engines.grid.function import GridFunction
-from pdedsl.engines.grid.grading import curvature_density, place_nodes
+from pdedsl.engines.grid.grading import cell_counts, curvature_density, place_nodes
 from pdedsl.engines.grid.layout import Layout
 from pdedsl.engines.grid.mass import keep_mass
 from pdedsl.engines.grid.mesh import Mesh
 from pdedsl.engines.grid.steady import Steady
 from pdedsl.engines.grid.tuning import TUNING
-from pdedsl.numerics.bdf import NoStepError, integrate
+from pdedsl.numerics.bdf import NoStepError, Stepping, integrate
+from pdedsl.numerics.grading import Grading
 from pdedsl.numerics.newton import Newton
 from pdedsl.numerics.refinement import NoSolutionError
 from pdedsl.numerics.work import Work
@@ -46,12 +49,39 @@ class Grids:
         self.scales = self.analysis.guess(self.system.span)
         self.newton = Newton(work, self.dimension)
         self.row_scalings = [self.analysis.row_scaling(b, self.scales) for b in self.layout.blocks]
+        self.spots = self.analysis.details.spots
+        self.unresolved: str | None = None
+        if self.spots and not self.fits(2):
+            self._give_up_spots()
 
-    def unknowns(self, index: int) -> int:
-        return self.mesh(index).size * self.analysis.unknowns
+    def _give_up_spots(self) -> None:
+        """Nodes on breaks resolve layers anyway. With other spots there can be no estimate."""
+        others = [spot for spot in self.spots if not spot.on_breaks]
+        self.spots = tuple(others)
+        if others and not self.fits(2):
+            self.spots = ()
+            width = min(spot.widths.min() for spot in others)
+            self.unresolved = (
+                f"The problem varies on a scale of {width:.1e}, which the largest meshes of the "
+                "grid engine do not resolve."
+            )
+
+    def unknowns(self, index: int) -> float:
+        """Without building the mesh, which may be far too large."""
+        nodes = [
+            np.maximum(np.diff(np.interp(ends, *counts)), self._least(index)).sum() + 1
+            for axis, ends in enumerate(self._ends)
+            for counts in [self._counts(index, axis, np.ones(1))]
+        ]
+        return float(np.prod(nodes)) * self.analysis.unknowns
 
     def fits(self, index: int) -> bool:
-        return self.unknowns(index) <= TUNING.most_unknowns[self.dimension]
+        in_space = self.unknowns(index) <= TUNING.most_unknowns[self.dimension]
+        if not (self.system.span and in_space):
+            return in_space
+        start, end = self.system.span
+        steps = cell_counts(start, end, 0, np.ones(1), self._grading(index, -1))[1, -1]
+        return steps <= TUNING.most_steps
 
     # numpy's threads and torch's would take turns, and spin in each other's way.
     @threadpool_limits.wrap(limits=1, user_api="blas")
@@ -69,45 +99,79 @@ class Grids:
             state = steady.continued()
         if state is None:
             raise NoSolutionError(
-                "The grid engine finds no isolated solution: Newton's method does not converge.",
-                "Check that there is one. Fluxes on the whole boundary leave none, or many.",
+                "Newton's method did not converge to an isolated solution, "
+                f"with {steady.discrete.mesh.size} nodes."
             )
         return self.function(steady.discrete, np.zeros(0), [state])
 
     def _evolve(self, index: int, coarse: Field | None, span: tuple[float, float]) -> GridFunction:
         discrete = self.discretization(index, coarse)
-        data = next((b for b in self.compiled.shifted if b.region.kind == "initial"), None)
-        evolution = GridEvolution(discrete, self.smoothing(index), data, span[0])
+        evolution = self._evolution(discrete, index, span[0])
         steps = TUNING.first_steps[self.dimension] * self.analysis.wavenumbers[-1]
-        order = TUNING.bdf_orders[self.dimension]
+        stepping = Stepping(
+            ends=np.r_[span[0], self.analysis.details.breaks[-1], span[1]],
+            steps=steps * self.ratio**index,
+            grading=self._grading(index, -1),
+            order=TUNING.bdf_orders[self.dimension],
+        )
         try:
-            frames = integrate(evolution, self.newton, span, steps * self.ratio**index, order)
+            frames = integrate(evolution, self.newton, stepping)
         except NoStepError as error:
             raise NoSolutionError(
-                "The grid engine finds no step beyond "
-                f"{self.compiled.coordinates[-1]} = {error.args[0]:.6g}.",
-                "Check whether the solution blows up there, or a term loses its value.",
+                f"Newton's method converged for no time step beyond {self.compiled.coordinates[-1]}"
+                f" = {error.args[0]:.6g}, with {discrete.mesh.size} nodes."
             ) from None
         return self.function(discrete, *frames)
 
     def mesh(self, index: int, coarse: Field | None = None) -> Mesh:
         """Uniform, or graded by a solution on a coarser mesh."""
-        d, axes = self.dimension, []
-        for axis, (lo, hi) in enumerate(self.analysis.ranges(None)[:d]):
-            needed = 2 * TUNING.cells_for_a_radian * self.analysis.wavenumbers[axis]
-            first = np.clip(needed, TUNING.first_cells[d], TUNING.most_first_cells[d])
-            cells = 2 * ceil(first * self.ratio**index / 2)
-            least = ceil(TUNING.layer_cells * self.ratio**index)
+        axes = []
+        for axis, ends in enumerate(self._ends):
             density = np.ones(1)
             if isinstance(coarse, GridFunction):
                 frames = np.moveaxis(coarse.values.numpy(), 2 + axis, -1)
                 durations = np.gradient(coarse.times.numpy()) if self.system.span else np.ones(1)
                 density = curvature_density(coarse.axes[axis], frames, durations)
-            ends = np.r_[
-                lo, self.layout.interfaces.planes[axis] if self.layout.interfaces else [], hi
-            ]
-            axes.append(place_nodes(ends, density, cells, least, axis in self.system.periodic))
+            counts = self._counts(index, axis, density)
+            axes.append(place_nodes(ends, counts, self._least(index), axis in self.system.periodic))
         return Mesh(tuple(axes))
+
+    @cached_property
+    def _ends(self) -> list[Array]:
+        """For each axis of space, those of its layers."""
+        ends = []
+        for axis, (lo, hi) in enumerate(self.system.hull[: self.dimension]):
+            planes = [self.layout.interfaces.planes[axis]] if self.layout.interfaces else []
+            inner = inner_places([self.analysis.details.breaks[axis], *planes], lo, hi)
+            ends.append(np.r_[lo, inner, hi])
+        return ends
+
+    def _least(self, index: int) -> int:
+        return ceil(TUNING.layer_cells * self.ratio**index)
+
+    def _grading(self, index: int, axis: int) -> Grading:
+        return Grading(self.spots, axis, TUNING.growths[self.dimension] / self.ratio**index)
+
+    def _counts(self, index: int, axis: int, density: Array) -> Array:
+        d, (lo, hi) = self.dimension, self.system.hull[axis]
+        needed = 2 * TUNING.cells_for_a_radian * self.analysis.wavenumbers[axis]
+        first = np.clip(needed, TUNING.first_cells[d], TUNING.most_first_cells[d])
+        cells = 2 * ceil(first * self.ratio**index / 2)
+        return cell_counts(lo, hi, cells, density, self._grading(index, axis))
+
+    def starting_values(self) -> GridFunction:
+        """To have something to show, if no mesh was solved."""
+        self.spots = ()
+        steady = self.steady(0)
+        if not self.system.span:
+            return self.function(steady.discrete, np.zeros(0), [steady.constant])
+        times = np.linspace(*self.system.span, TUNING.shown_times)
+        state = self._evolution(steady.discrete, 0, times[0]).initial[0]
+        return self.function(steady.discrete, times, [state] * len(times))
+
+    def _evolution(self, discrete: Discretization, index: int, start: float) -> GridEvolution:
+        data = next((b for b in self.compiled.shifted if b.region.kind == "initial"), None)
+        return GridEvolution(discrete, self.smoothing(index), data, start)
 
     def discretization(self, index: int, coarse: Field | None = None) -> Discretization:
         lower = self.compiled.side == "lower"

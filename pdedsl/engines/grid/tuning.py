@@ -12,6 +12,12 @@ class Tuning:
     cells_for_a_radian: int = 2  # of the data, so that the first mesh sees every wave
     ratios: tuple[float, ...] = (2.0, 2.0, 1.5, 1.4)  # each mesh costs about 4 times the last
     most_unknowns: tuple[float, ...] = (inf, 2**17, 2**19, 2**19)  # rounding in 1-D, else memory
+    growths: tuple[float, ...] = (
+        0.25,
+        0.25,
+        0.6,
+        0.9,
+    )  # of cells away from a spot, on a first mesh
     layer_cells: int = 3  # at least, between two interfaces: a cubic must fit
     cut_samples: tuple[int, ...] = (0, 32, 8, 3)  # along each axis of half a cell that is cut
     grading_bins: int = 512  # of the density of nodes along an axis
@@ -20,6 +26,8 @@ class Tuning:
 
     # Evolution.
     first_steps: tuple[int, ...] = (12, 12, 20, 20)  # for a radian of the data
+    most_steps: int = 2**20  # that the spots may ask for: some ten minutes
+    shown_times: int = 8  # of a result with no solved mesh: enough for any stencil
     bdf_orders: tuple[int, ...] = (4, 2, 2, 2)  # beyond 2, waves on a mesh are unstable
     front_blur: float = 0.3  # times √N of N cells: a front then moves a cell or so in a step
     cell_samples: tuple[int, ...] = (1, 64, 4, 2)  # along each axis, for the mean of rough data

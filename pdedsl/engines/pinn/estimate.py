@@ -11,7 +11,7 @@ from math import inf
 import numpy as np
 import torch
 
-from pdedsl.analysis.fields import POINTS, distance, outputs, sample_points
+from pdedsl.analysis.fields import POINTS, distance, outputs
 from pdedsl.analysis.scales import rms
 from pdedsl.engines.pinn.field import Networks
 from pdedsl.engines.pinn.levenberg import gram
@@ -68,8 +68,7 @@ def compare(
         sums = [x.square().sum() for x in (r, r - before, r - steeper)]
         squares += ranks.total(torch.stack([*sums, weak])).cpu()
     left, changed, unsharp, smooth = squares.clamp(min=0).sqrt().tolist()
-    points = sample_points(plan.compiled)
-    before_u, u = (outputs(plan.compiled, field, points) for field in fields)
+    before_u, u = (outputs(plan.compiled, field) for field in fields)
     moved = distance(before_u, u, plan.analysis.floors)
     gain = moved / changed if changed > 0.1 * left else last.gain if last else inf
     # Where k has just doubled, what is left of its bias is about what the stage moved.

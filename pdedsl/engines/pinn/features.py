@@ -90,7 +90,8 @@ class Sphere(BaseModel):
 class Kink(BaseModel):
     """max(φ, 0) for the level function φ of a curved interface, so that the network can bend there.
 
-    `level` is φ as JSON: its symbols, which begin with the coordinates, and its tree.
+    A φ that is positive everywhere is a smooth feature. `level` is φ as JSON: its symbols,
+    which begin with the coordinates, and its tree.
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid")

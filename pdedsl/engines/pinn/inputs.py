@@ -4,13 +4,16 @@ from collections.abc import Sequence
 from itertools import product
 
 import numpy as np
+import sympy as sp
 
 from pdedsl.analysis.sampling import Interval
 from pdedsl.analysis.scale_analysis import ScaleAnalysis
+from pdedsl.analysis.spots import RIDGE, Spot
 from pdedsl.engines.pinn.features import Axis, Features, Kink, Sphere
 from pdedsl.engines.pinn.tuning import TUNING
 from pdedsl.ir.interfaces import Interfaces
 from pdedsl.ir.levels import evaluate
+from pdedsl.ir.system import System
 from pdedsl.language.lift import JUMPS
 
 
@@ -25,20 +28,51 @@ def choose_features(
         periodic = n in system.periodic
         is_time = n == len(analysis.wavenumbers) - 1
         onset = TUNING.onset if begins and is_time else None
-        breaks = _breaks(system.interfaces, n)
+        breaks = _switches(analysis, lo, hi) if is_time and span else _breaks(system.interfaces, n)
         axis = Axis(
             lo=lo, hi=hi, periodic=periodic, onset=onset, wavenumber=wavenumber, breaks=breaks
         )
         axes.append(axis if scaled or periodic else Axis(lo=-1, hi=1))
     balls = system.geometry.balls if system.geometry and scaled else []
-    spheres = [Sphere(center=tuple(center), radius=radius) for center, radius in balls]
+    peaks = [s for s in analysis.narrow_spots if s.slenderness <= RIDGE and scaled]
+    spheres = [
+        Sphere(center=tuple(center), radius=radius)
+        for center, radius in balls
+        if not any(np.allclose(center + radius, spot.hi[: len(center)], 1e-12, 0) for spot in peaks)
+    ]
     kinks = _kinks(system.interfaces, system.periodic) if system.interfaces and scaled else []
+    kinks += _zooms(peaks, system)
     return Features(axes=tuple(axes), spheres=tuple(spheres), kinks=tuple(kinks))
 
 
 def _breaks(interfaces: Interfaces | None, axis: int) -> tuple[float, ...]:
     planes = interfaces.planes[axis] if interfaces and axis < len(interfaces.planes) else ()
     return tuple(planes) if len(planes) <= TUNING.most_kinks else ()
+
+
+def _switches(analysis: ScaleAnalysis, start: float, end: float) -> tuple[float, ...]:
+    """Where data jump in time, a solution of first order bends. One of second order must not."""
+    times = [t for t in analysis.details.breaks[-1].tolist() if start < t < end]
+    first_order = set(analysis.system.time_orders) == {1}
+    return tuple(times) if first_order and len(times) <= TUNING.most_kinks else ()
+
+
+def _zooms(spots: Sequence[Spot], system: System) -> list[Kink]:
+    """The logarithm of the distance from each spot, in its widths. On a line it has a sign."""
+    x, hull, zooms = system.variables.coordinates, system.hull, []
+    for spot in sorted(spots, key=lambda spot: spot.share(hull))[: TUNING.most_zooms]:
+        axes = np.flatnonzero(spot.axes).tolist()
+        if set(axes) & set(system.periodic) or (spot.on_breaks and system.interfaces):
+            continue
+        middle = (spot.lo + spot.hi) / 2
+        offsets = [(x[n] - middle[n]) / spot.widths[n] for n in axes]
+        farthest = float(np.linalg.norm(np.abs(hull.T - middle).max(0) / spot.widths))
+        if len(axes) == 1:
+            zoom = 1.001 + sp.asinh(offsets[0]) / np.arcsinh(farthest)
+        else:
+            zoom = 1e-3 + sp.log(1 + sum(z**2 for z in offsets)) / np.log(1 + farthest)
+        zooms.append(Kink.of(zoom, x))
+    return zooms
 
 
 def _kinks(interfaces: Interfaces, periodic: Sequence[int]) -> list[Kink]:

@@ -64,6 +64,11 @@ class Term:
     asymmetry: float = 0.0
 
     @property
+    def sparsity_power(self) -> float:
+        """In a spot, an equation's residual counts by its integral: that is the flux it loses."""
+        return 1.0 if self.block and self.block.region.kind == "interior" else 0.5
+
+    @property
     def is_data(self) -> bool:
         """Whether it compares with observations or with a `start`, and not with the equations."""
         kind = self.sampler.where.region.kind
@@ -89,7 +94,7 @@ class Loss:
         if term.block and term.block.interfaces:
             batch = _on_both_sides(term.block, batch)
         jets = self.network.at(batch.coordinates, term.channels)
-        at_points = term.sampler.where.weights(batch)
+        at_points = batch.weight * term.sampler.where.sparsity(batch) ** term.sparsity_power
         weights = [weight * at_points for weight in term.weights]
         if term.block:
             program = term.block.program.partial(*batch.coordinates, *batch.given)
@@ -129,15 +134,15 @@ class Loss:
             batch = batch.shard()
             if term.block and term.block.interfaces:
                 return BoundTerm(self.bind(term, batch), None, term.block.jump)
-            weak_weight = self.weak_weight * (
+            weak_weight: Tensor | float = self.weak_weight * (
                 1 if term is self.terms[0] else TUNING.weak_condition_share
             )
             if not (weak_weight and term.sampler.where.dimension):
                 return BoundTerm(self.bind(term, batch), None)
-            return BoundTerm(
-                self.bind(term, batch),
-                weak_weight * cosines(term.sampler.where, batch, self.wavenumbers),
-            )
+            where = term.sampler.where
+            weak_weight = weak_weight * where.sparsity(batch) ** (1 - term.sparsity_power)
+            tests = weak_weight * cosines(where, batch, self.wavenumbers)
+            return BoundTerm(self.bind(term, batch), tests)
 
         return list(map(bound, self.terms, batches))
 
@@ -147,7 +152,7 @@ class Loss:
         return [
             pooled(p.sampler.pool, n, rng)
             if p.is_data and isinstance(p.sampler, Scattered) and p.sampler.pool
-            else p.sampler.where.uniform(n, rng)
+            else p.sampler.where.draw(n, rng)
             for p, n in zip(self.terms, counts, strict=True)
         ]
 

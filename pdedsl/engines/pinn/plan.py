@@ -47,6 +47,7 @@ class Plan:
             self.like,
             spread,
             system.interfaces,
+            () if self.stages.on_tensor_grid(self.stages[0].shape) else self.analysis.narrow_spots,
         )
 
     def __str__(self) -> str:

@@ -59,14 +59,14 @@ class Scattered:
 
     def adapt(self, count: int, score: Score) -> None:
         if self.adaptive and self.age % TUNING.pool_steps == 0:
-            self.pool = self.where.uniform(TUNING.pool_factor * count, self.rng)
+            self.pool = self.where.draw(TUNING.pool_factor * count, self.rng)
             self.pool = self.pool.take(torch.from_numpy(_z_order(self.pool)), self.pool.weight)
             self.probabilities = _probabilities(score(self.pool).sqrt().cpu().numpy())
         self.age += 1
 
     def draw(self, count: int) -> Batch:
         if not self.pool:
-            return self.where.uniform(count, self.rng)
+            return self.where.draw(count, self.rng)
         if self.fixed:
             return pooled(self.pool, count, self.rng)
         size = len(self.probabilities)

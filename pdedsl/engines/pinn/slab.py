@@ -60,8 +60,8 @@ class TimeSlab:
 
     def measure(self) -> None:
         """Replace the guessed sizes by those of the solution so far."""
-        inside = replace(self.plan.sampling_region(INTERIOR, self.span), interfaces=None)
-        batch = inside.uniform(4 * TUNING.scaling_points, self.rng)
+        inside = replace(self.plan.sampling_region(INTERIOR, self.span), spots=())
+        batch = inside.draw(4 * TUNING.scaling_points, self.rng)
         values = self.network.jets(batch.coordinates, self.time_derivatives([1] * self.unknowns))
         self.rescale(dict(enumerate(values)))
 
@@ -78,10 +78,9 @@ class TimeSlab:
         assert self.span is not None
         start, end = self.span
         late = self.plan.sampling_region(INTERIOR, ((start + 2 * end) / 3, end))
+        late = replace(late, spots=())
         channels = self.time_derivatives([2] * self.unknowns)[1::2]
-        rates = self.network.jets(
-            late.uniform(TUNING.scaling_points, self.rng).coordinates, channels
-        )
+        rates = self.network.jets(late.draw(TUNING.scaling_points, self.rng).coordinates, channels)
         radians = (np.array([rms(rate) for rate in rates]) / self.scales.sizes).max() * (
             end - start
         )

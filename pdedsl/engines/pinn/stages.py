@@ -115,7 +115,8 @@ class Stages:
         fits = bool(self._analysis.system.variables.fitted)
         if isinstance(optimizer, LevenbergMarquardt) or (fits and not optimizer):
             return False
-        if (interfaces := self._analysis.system.interfaces) and interfaces.curved:
+        interfaces = self._analysis.system.interfaces
+        if (interfaces and interfaces.curved) or self._analysis.narrow_spots:
             return False  # a product of functions of one coordinate cannot bend there
         detailed = self._wavenumbers.prod() > TUNING.tanh_wavenumber**2
         return self._on_box and 3 <= len(self._wavenumbers) <= 4 and bool(detailed)

@@ -1,6 +1,7 @@
 """The loss of a slab at a stage: its terms, with their points, weights and values of k."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from torch import Tensor
@@ -66,7 +67,7 @@ def _block_term(
     slab: TimeSlab, stage: Stage, index: int, where: SamplingRegion, head_start: int
 ) -> Term:
     plan, block = slab.plan, slab.plan.blocks[index]
-    batch = where.uniform(TUNING.scaling_points, slab.rng)
+    batch = replace(where, spots=()).draw(TUNING.scaling_points, slab.rng)
     jets = slab.network.jets(batch.coordinates, block.channels)
     row_scaling = RowScaling(block, batch, jets, slab.scales)
     kind, asymmetry = block.region.kind, 0.0
@@ -128,5 +129,5 @@ def _sampler(
         return TensorGrid(where, plan.stages.axis_shares, settings.adaptive, rng), points
     if kind != "interior" and plan.settings.balanced:
         points = max(points // (8 if where.dimension == 1 else 4), 16 * where.faces)
-    pool = where.uniform(settings.pool, rng) if settings.pool else None
+    pool = where.draw(settings.pool, rng) if settings.pool else None
     return Scattered(where, settings.adaptive, pool, rng), points

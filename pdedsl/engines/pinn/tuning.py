@@ -20,6 +20,7 @@ class Tuning:
     onset: float = 0.03  # of the first slab: rough initial data smooth out this fast
     tanh_wavenumber: float = 4.0  # beyond it tanh needs too many neurons, and sines take over
     most_kinks: int = 40  # of each kind among the inputs: more would crowd out the layers
+    most_zooms: int = 8  # inputs that magnify a spot: each takes a symbolic derivation
     least_size: float = 1e-4  # of the first guess: a solution that is zero still needs a scale
 
     # Weights in the loss, beside that of the equations.

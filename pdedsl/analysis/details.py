@@ -1,0 +1,120 @@
+"""What a problem has on small scales: jumps along the axes, and spots. No solving is needed."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+import sympy as sp
+from sympy.logic.boolalg import Boolean
+
+from pdedsl.analysis.data_spots import FAST, DataSpots, few, inner_places
+from pdedsl.analysis.spots import REACH, Spot
+from pdedsl.arrays import Array
+from pdedsl.ir.frozen import Linearized
+from pdedsl.ir.system import Statement, System
+from pdedsl.ir.variables import Variables
+from pdedsl.language.domains import Face
+
+POINTS = 32  # at which the coefficients are frozen
+TINY = 5e-3  # of the volume: the points on the boundary of a larger part are enough
+THIN = 1e-3  # of an axis: refinement finds a thicker boundary layer by itself
+
+
+@dataclass(frozen=True)
+class Details:
+    """`breaks` has for each coordinate the places where some datum jumps: in time, switches."""
+
+    breaks: tuple[Array, ...]
+    spots: tuple[Spot, ...]
+
+
+@lru_cache(maxsize=8)
+def find_details(system: System) -> Details:
+    v, hull = system.variables, system.hull
+    data = dict.fromkeys((e, s.region.faces) for s in system.statements for e in _data_of(s, v))
+    found = [DataSpots(expr, v, hull) for expr, _ in data]
+    spots = [
+        spot
+        for (_, faces), each in zip(data, found, strict=True)
+        for spot in each.find()
+        if not faces or any(_touches(spot, face, system) for face in faces)
+    ]
+    breaks = [
+        inner_places([each.breaks[axis] for each in found], lo, hi)
+        for axis, (lo, hi) in enumerate(hull)
+    ]
+    return Details(tuple(breaks), tuple(few([*spots, *_small_parts(system), *_own_scales(system)])))
+
+
+def _touches(spot: Spot, face: Face, system: System) -> bool:
+    assert system.geometry is not None
+    lo, hi = system.geometry.bounds[face.part]
+    middle, half, d = (lo + hi) / 2, (hi - lo) / 2, len(lo)
+    ends = (np.array([spot.lo[:d], spot.hi[:d]]) - middle) / half
+    if face.coordinate is None:
+        nearest, farthest = np.clip(0, *ends), np.abs(ends).max(0)
+        return bool(np.linalg.norm(nearest) <= 1 <= np.linalg.norm(farthest))
+    return bool(np.abs(np.clip(face.side, *ends[:, system.geometry.axis(face)]) - face.side) < 1e-9)
+
+
+def _data_of(statement: Statement, v: Variables) -> Iterator[sp.Expr]:
+    guesses = dict(zip(v.fitted.values(), map(sp.Float, v.guesses), strict=True))
+    known = guesses | dict.fromkeys(v.normals, sp.Float(0.6))
+    balance = statement.balance
+    parts = balance.expressions if balance.divergences else [statement.expr.single]
+    for part in (*parts, *statement.expr.expressions[1:]):
+        yield from _coefficients(part.xreplace(known), set(v.coordinates))
+
+
+def _coefficients(expr: sp.Basic, coordinates: set[sp.Symbol]) -> Iterator[sp.Expr]:
+    """Its largest parts that hold coordinates and nothing else."""
+    if not expr.free_symbols & coordinates:
+        return
+    if expr.free_symbols <= coordinates and isinstance(expr, sp.Expr):
+        yield expr
+    elif expr.free_symbols <= coordinates and isinstance(expr, Boolean):
+        yield sp.Piecewise((1, expr), (0, True))
+    elif isinstance(expr, sp.Add | sp.Mul):
+        plain = [a for a in expr.args if a.free_symbols <= coordinates]
+        for part in (expr.func(*plain), *(a for a in expr.args if a not in plain)):
+            yield from _coefficients(part, coordinates)
+    else:
+        for part in expr.args:
+            yield from _coefficients(part, coordinates)
+
+
+def _small_parts(system: System) -> Iterator[Spot]:
+    """Holes, slits and necks."""
+    hull, geometry = system.hull, system.geometry
+    for lo, hi in geometry.bounds.values() if geometry else ():
+        box, widths = hull.copy(), np.full(len(hull), np.inf)
+        box[: len(lo)] = np.column_stack([lo, hi]).clip(*hull[: len(lo)].T[..., None])
+        short = hi - lo < np.ptp(hull[: len(lo)], axis=1) / 3
+        widths[: len(lo)] = np.where(short, (hi - lo) / (2 * REACH), np.inf)
+        if (spot := Spot(box[:, 0], box[:, 1], widths)).share(hull) < TINY:
+            yield spot
+
+
+def _own_scales(system: System) -> Iterator[Spot]:
+    """Boundary layers and fast waves, which the equations make from smooth data."""
+    v, hull = system.variables, system.hull
+    linearized = Linearized(system)
+    points = np.random.default_rng(0).uniform(hull[:, 0], hull[:, 1], (POINTS, len(hull)))
+    frozen, extents = linearized.frozen(points), np.ptp(hull, axis=1)
+    # With no initial data, nothing tells what a coefficient that holds an unknown will be.
+    axes = [] if linearized.jets and not v.evolves else list(range(min(v.dimension, 3)))
+    for axis in axes + [len(hull) - 1] * v.evolves:
+        exponents = [*1j / extents[:-1], 1 / extents[-1] if v.evolves else 1j / extents[-1]]
+        roots = np.nan_to_num(frozen.roots(axis, exponents, 1 / extents[axis])) * extents[axis]
+        waves = np.abs(roots.imag) * (np.abs(roots.real) < 0.1 * np.abs(roots.imag))
+        widths = np.full(len(hull), np.inf)
+        fastest = np.median(waves.max(1, initial=0))
+        if fastest > 2 * FAST and (axis >= v.dimension or not v.evolves):
+            widths[axis] = extents[axis] / fastest
+            yield Spot.everywhere(hull, widths.copy())
+        for side, sign in enumerate((-1, 1)) if axis < v.dimension else ():
+            rate = np.median((sign * roots.real).max(1, initial=0))
+            if rate * THIN > 1 and axis not in system.periodic and system.geometry is system.window:
+                widths[axis] = extents[axis] / rate
+                yield Spot.around(hull[None, :, side], widths.copy(), hull)

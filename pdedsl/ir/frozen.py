@@ -1,0 +1,106 @@
+"""The linearized equations with frozen coefficients, and their exponential solutions.
+
+exp(λ·x) solves Σ A_α ∂^α u = 0 where det Σ A_α λ^α = 0. The roots give rates of growth, the
+widths of boundary layers, wavelengths, and how far a disturbance reaches.
+"""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from math import comb, prod
+from typing import Any
+
+import numpy as np
+import sympy as sp
+from numpy.typing import NDArray
+from scipy.optimize import linear_sum_assignment
+
+from pdedsl.arrays import Array
+from pdedsl.ir.levels import evaluate
+from pdedsl.ir.probe import sensitivity
+from pdedsl.ir.system import System
+
+Complex = NDArray[np.complex128]
+INFINITE = 1e13  # times its scale: such a root is rounding, where a coefficient vanishes
+
+
+class Linearized:
+    """`coefficients` has the derivative of each equation in each jet."""
+
+    def __init__(self, system: System) -> None:
+        self.system = system
+        v = self.v = system.variables
+        guesses = dict(zip(v.fitted.values(), map(sp.Float, v.guesses), strict=True))
+        self.coefficients = {
+            (row, jet): sensitivity(equation.expr, jet).xreplace(guesses)
+            for row, equation in enumerate(system.equations)
+            for jet in v.jets_in(*equation.expr.expressions)
+        }
+        self.jets = v.jets_in(*self.coefficients.values())
+
+    def at_start(self, points: Array) -> dict[sp.Symbol, Array]:
+        """The jets that the coefficients hold: initial values, or else numbers near 1."""
+        v, initial = self.v, self.system.initial
+        guesses = dict(zip(v.fitted.values(), map(sp.Float, v.guesses), strict=True))
+        typical = np.random.default_rng(0).uniform(0.5, 1, len(self.jets))
+        return {
+            jet: evaluate(sp.sympify(initial.get(jet, x)).xreplace(guesses), v.coordinates, points)
+            for jet, x in zip(self.jets, typical, strict=True)
+        }
+
+    def frozen(self, points: Array, state: Mapping[sp.Symbol, Array] | None = None) -> "Frozen":
+        """At each point, about a state that is by default the initial one."""
+        v, state = self.v, self.at_start(points) if state is None else state
+        columns = np.column_stack([points, *(state[jet] for jet in self.jets)])
+        shape = (len(points), len(v.unknowns), len(v.unknowns))
+        matrices: dict[tuple[int, ...], Array] = defaultdict(lambda: np.zeros(shape))
+        for (row, jet), coefficient in self.coefficients.items():
+            values = evaluate(coefficient, (*v.coordinates, *self.jets), columns)
+            finite = np.nan_to_num(values, posinf=0, neginf=0)
+            matrices[v.jets[jet].orders][:, row, v.jets[jet].unknown] = finite
+        return Frozen(dict(matrices))
+
+
+class Frozen:
+    """For each multi-index α, the matrices A_α at some points."""
+
+    def __init__(self, matrices: Mapping[tuple[int, ...], Array]) -> None:
+        self.matrices = matrices
+
+    @np.errstate(all="ignore")
+    def roots(self, axis: int, exponents: Sequence[Any], scale: float) -> Complex:
+        """The λ along one axis, in a row for each point, given those of the other axes.
+
+        `scale` is a typical |λ|. A root that a point lacks is NaN.
+        """
+        degree = max(orders[axis] for orders in self.matrices)
+        count, size, _ = next(iter(self.matrices.values())).shape
+        polynomial = np.zeros((degree + 1, count, size, size), complex)
+        for orders, matrix in self.matrices.items():
+            factor = prod(exponents[i] ** n for i, n in enumerate(orders) if n and i != axis)
+            polynomial[orders[axis]] += (
+                np.reshape(factor, (-1, 1, 1)) * matrix * scale ** orders[axis]
+            )
+        return scale * _polynomial_eigenvalues(polynomial)
+
+
+def _polynomial_eigenvalues(polynomial: Complex) -> Complex:
+    """Of Σ P_n λⁿ. With λ = σ + 1/μ the leading matrix is P(σ), which is regular."""
+    degree, count, size = len(polynomial) - 1, *polynomial.shape[1:3]
+    present = (polynomial != 0).any(1)
+    degrees = np.where(present, np.arange(degree + 1)[:, None, None], -1000).max(0)
+    finite = int(degrees[linear_sum_assignment(degrees, maximize=True)].sum())
+    if finite <= 0:
+        return np.zeros((count, 0), complex)
+    shift = 0.73 + 0.41j
+    leading, *others = (
+        np.sum([comb(n, j) * shift ** (n - j) * polynomial[n] for n in range(j, degree + 1)], 0)
+        for j in range(degree + 1)
+    )
+    regular = np.isfinite(np.linalg.slogdet(leading)[1]) & np.isfinite(others).all((0, 2, 3))
+    companion = np.tile(np.eye(degree * size, k=-size, dtype=complex), (count, 1, 1))
+    companion[regular, :size] = -np.linalg.solve(
+        leading[regular], np.concatenate(others, 2)[regular]
+    )
+    inverses = np.linalg.eigvals(np.nan_to_num(companion, posinf=0, neginf=0))
+    largest = np.take_along_axis(inverses, np.argsort(-np.abs(inverses))[:, :finite], 1)
+    return np.where(np.abs(largest) * INFINITE > 1, shift + 1 / largest, np.nan)
