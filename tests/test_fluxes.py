@@ -313,7 +313,7 @@ def test_melting_through_layers():
     assert solution.evaluate(w, x=-0.5, t=1.375) == pytest.approx(0.2, rel=0.02)
 
 
-def test_a_film_that_the_grid_cannot_see_is_left_to_the_network():
+def test_a_film_that_the_grid_cannot_see_is_not_called_converged():
     r2 = x**2 + y**2
     k = sp.Piecewise((1e-5, (r2 > 0.25) & (r2 < 0.25001)), (1, True))
     problem = Problem(
@@ -321,6 +321,12 @@ def test_a_film_that_the_grid_cannot_see_is_left_to_the_network():
         domain=square,
         boundary=On(square.boundary, sp.Eq(v, 2 - r2)),
     )
-    with pytest.raises(ProblemError, match="so thin a layer"):
-        solve(problem, method="grid")
-    assert solve(problem).evaluate(v, x=0, y=0) == pytest.approx(3, rel=5e-3)
+    solution = solve(problem, method="grid")
+    assert not solution.converged
+    assert "do not resolve" in str(solution)
+
+
+def test_the_network_alone_solves_a_wall_in_si_units():
+    ends, conductivities = (0, 0.0125, 0.0127, 0.1127, 0.3127, 0.3147), (0.25, 0.33, 0.035, 1.7, 50)
+    known = Case(*fluxes.layers(ends, conductivities))
+    assert known.error(solve(known.problem, method="pinn")) < 1e-3

@@ -86,16 +86,22 @@ def _forced(block: Block, batch: Batch, scales: Scales, known: Array) -> Array:
 
 
 def wavenumbers(
-    blocks: Sequence[Block], batches: Sequence[Batch], scales: Scales, halves: Array
+    blocks: Sequence[Block],
+    batches: Sequence[Batch],
+    counted: Sequence[Tensor],
+    scales: Scales,
+    halves: Array,
 ) -> Array:
     """For each axis, the wavenumber of the data and the forcing g, in radians for half the axis.
 
     It is mean |∂g| / (2 mean |g - median g|). By total variation, a jump counts as one wave only.
+    Only the `counted` points enter the first mean: a spot must not make all the data seem fast.
     """
     found = np.ones(len(halves))
-    for block, batch in zip(blocks, batches, strict=True):
+    for block, batch, mask in zip(blocks, batches, counted, strict=True):
         if block.region.kind == "interface":
             continue
+        weights = batch.weight.square()
         rest = [*batch.given, *scales.constant(block.channels, batch)]
         rows = block.smooth(*batch.coordinates, *rest)
         for axis, x in enumerate(batch.coordinates):
@@ -103,10 +109,15 @@ def wavenumbers(
                 continue
             moved = list(batch.coordinates)
             moved[axis] = x - STRIDE * halves[axis] * (x - x.mean()).sign()
-            for row, near in zip(rows, block.smooth(*moved, *rest), strict=True):
-                spread = float((row - row.nanmedian()).abs().nanmean())
+            for value, near in zip(rows, block.smooth(*moved, *rest), strict=True):
+                row = value.expand_as(x)
+                spread = float(
+                    (weights * (row - row[mask].nanmedian().nan_to_num()).abs()).nansum()
+                )
                 if 1e-9 * rms(row) < spread < np.inf:
-                    wavenumber = float((row - near).abs().nanmean()) / STRIDE / spread / 2
+                    wavenumber = (
+                        float((weights * mask * (row - near).abs()).nansum()) / STRIDE / spread / 2
+                    )
                     found[axis] = np.fmax(found[axis], min(wavenumber, 1 / STRIDE))
     return found
 

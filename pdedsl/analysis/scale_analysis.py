@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from pdedsl.analysis import data_scales
 from pdedsl.analysis.details import find_details
@@ -45,19 +46,19 @@ class ScaleAnalysis:
                     f"In {' and '.join(block.labels)}, {term} has no finite value at some points.",
                     "Give it one everywhere, for example with a Piecewise that ends in (0, True).",
                 )
-        away = list(map(self._away_from_spots, batches))
-        self.wavenumbers = data_scales.wavenumbers(self.blocks, away, rough, self.halves(span))
+        batches = [self.quadrature(block, span) for block in self.blocks]
+        self.wavenumbers = data_scales.wavenumbers(
+            self.blocks, batches, [*map(self._away_from_spots, batches)], rough, self.halves(span)
+        )
 
-    def _away_from_spots(self, batch: Batch) -> Batch:
-        """A point that happens to hit one would make the data seem fast everywhere."""
+    def _away_from_spots(self, batch: Batch) -> Tensor:
         points, extents = torch.stack(batch.coordinates, 1).numpy(), np.ptp(self.system.hull, 1)
         near = np.zeros(len(points), bool)
         for spot in self.narrow_spots:
             if (spot.hi - spot.lo < extents).any():
                 margin = 2 * spot.widths + data_scales.STRIDE * extents
                 near |= ((spot.lo - margin <= points) & (points <= spot.hi + margin)).all(1)
-        near[:2] = False
-        return batch.take(torch.from_numpy(~near), batch.weight)
+        return torch.from_numpy(~near)
 
     @cached_property
     def narrow_spots(self) -> tuple[Spot, ...]:
@@ -94,7 +95,7 @@ class ScaleAnalysis:
 
     def quadrature(self, block: Block, span: Interval | None) -> Batch:
         """Weighted points that resolve the spots."""
-        where = replace(self._region(block, span), spots=self.details.spots)
+        where = replace(self._region(block, span), spots=self.narrow_spots)
         return where.quadrature(POINTS, np.random.default_rng(0))
 
     def _region(self, block: Block, span: Interval | None) -> SamplingRegion:
@@ -106,9 +107,9 @@ class ScaleAnalysis:
         )  # fmt: skip
 
     def row_scaling(self, block: Block, scales: Scales) -> RowScaling:
-        """Near a constant state."""
+        """Near a constant state, for rows that are solved exactly."""
         batch = self.batch(block, self.system.span)
-        return RowScaling(block, batch, scales.constant(block.channels, batch), scales)
+        return RowScaling(block, batch, scales.constant(block.channels, batch), scales, False)
 
     @cached_property
     def floors(self) -> Array:

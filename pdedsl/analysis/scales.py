@@ -42,16 +42,30 @@ class Scales:
 
 
 class RowScaling:
-    """How strongly a block's residuals and the arguments of its graphs respond, near a state."""
+    """How strongly a block's residuals and the arguments of its graphs respond, near a state.
 
-    def __init__(self, block: Block, batch: Batch, jets: Sequence[Tensor], scales: Scales) -> None:
+    With `by_layer`, gradients are taken to be steeper where the conductivity is lower.
+    """
+
+    def __init__(
+        self,
+        block: Block,
+        batch: Batch,
+        jets: Sequence[Tensor],
+        scales: Scales,
+        by_layer: bool = True,
+    ) -> None:
         # Off the state itself, where a product may vanish and a root has an infinite slope.
         offsets = torch.linspace(0.25, 0.75, len(batch.coordinates[0]), device="cpu").to(jets[0])
         jets = [
             jet + offsets * size for jet, size in zip(jets, scales.of(block.channels), strict=True)
         ]
         self.block = block
-        self.rows = responses(block.smooth, batch, jets)
+        gains: list[Tensor | float] = [1.0] * len(jets)
+        if block.steepness and by_layer:
+            (steepness,) = block.steepness(*batch.coordinates)
+            gains = [steepness if any(o[0] for o, _ in c.operator) else 1.0 for c in block.channels]
+        self.rows = responses(block.smooth, batch, jets, gains)
         self.arguments = responses(block.arguments, batch, jets)
         self.heights = [rms(h) for h in block.heights(*batch.coordinates, *batch.given, *jets)]
 
@@ -74,8 +88,10 @@ class RowScaling:
 
 
 @torch.enable_grad()
-def responses(program: Program, batch: Batch, jets: Sequence[Tensor]) -> Array:
-    """The typical derivative of each output in each channel."""
+def responses(
+    program: Program, batch: Batch, jets: Sequence[Tensor], gains: Sequence[Tensor | float] = ()
+) -> Array:
+    """The typical derivative of each output in each channel, times the channel's gain."""
     jets = [jet.detach().clone().requires_grad_() for jet in jets]
     values = program(*batch.coordinates, *batch.given, *jets)
     table = np.zeros((len(values), len(jets)))
@@ -84,5 +100,5 @@ def responses(program: Program, batch: Batch, jets: Sequence[Tensor]) -> Array:
             slopes = torch.autograd.grad(
                 value, jets, torch.ones_like(value), True, materialize_grads=True
             )
-            row[:] = [rms(slope) for slope in slopes]
+            row[:] = [rms(s * g) for s, g in zip(slopes, gains or [1.0] * len(jets), strict=True)]
     return table

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 import sympy as sp
@@ -78,7 +78,9 @@ class Block:
         side: Side,
         interfaces: Interfaces | None = None,
         cells: CellTerms = NO_CELLS,
+        steepness: sp.Expr = sp.S.One,
     ) -> None:
+        self.steepness = None if steepness == 1 else Program(v.coordinates, [steepness])
         self.interfaces = interfaces
         self.region: Region = statements[0].region
         self.labels = [statement.label for statement in statements]
@@ -237,9 +239,10 @@ class CompiledProblem:
         for statement in self.system.statements:
             regions.setdefault(statement.region, []).append(statement)
         system, v = self.system, self.system.variables
-        blocks = [Block(statements, v, shifted, self.side) for statements in regions.values()]
+        block = partial(Block, v=v, shifted=shifted, side=self.side, steepness=system.steepness)
+        blocks = list(map(block, regions.values()))
         if system.interfaces:
-            blocks.append(Block(system.transmission, v, shifted, self.side, system.interfaces))
+            blocks.append(block(system.transmission, interfaces=system.interfaces))
         return tuple(blocks)
 
 

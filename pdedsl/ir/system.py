@@ -71,6 +71,7 @@ class System:
     """`geometry` is where to solve, and `window` where the answer is wanted: less, for Space.
 
     Across the `interfaces`, each expression of `transmission` is continuous: it is a normal flux.
+    `steepness` is the size of a gradient in each layer, relative to its mean.
     """
 
     variables: Variables
@@ -82,6 +83,7 @@ class System:
     outputs: tuple[sp.Expr, ...]
     interfaces: Interfaces | None = None
     transmission: tuple[Statement, ...] = ()
+    steepness: sp.Expr = sp.S.One
 
     @property
     def equations(self) -> list[Statement]:

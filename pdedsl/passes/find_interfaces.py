@@ -2,14 +2,16 @@
 
 from dataclasses import replace
 
+import numpy as np
 import sympy as sp
 
 from pdedsl.errors import UnsupportedError
 from pdedsl.ir.interfaces import Interfaces
-from pdedsl.ir.levels import is_rough, level_functions
+from pdedsl.ir.levels import evaluate, is_rough, level_functions
 from pdedsl.ir.regions import INTERFACE
 from pdedsl.ir.system import Divergence, Statement, System
 from pdedsl.ir.variables import Variables
+from pdedsl.language.expressions import slope
 from pdedsl.language.printing import show
 from pdedsl.language.terms import SetExpr
 
@@ -34,7 +36,24 @@ def find_interfaces(system: System) -> System:
     # The network bends in every unknown, so each equation must hold its own flux together.
     diffusing = [e for e in system.equations if any(_may_jump(d, v) for d in e.balance.divergences)]
     transmission = tuple(_normal_flux(equation, v) for equation in diffusing)
-    return replace(system, interfaces=interfaces, transmission=transmission)
+    steepness = _steepness(fluxes, interfaces)
+    return replace(system, interfaces=interfaces, transmission=transmission, steepness=steepness)
+
+
+def _steepness(fluxes: list[sp.Expr], interfaces: Interfaces) -> sp.Expr:
+    """On a line, one flux k·u_x crosses all layers. So u_x goes as 1/k, over the mean of that."""
+    v, geometry = interfaces.v, interfaces.geometry
+    slopes = [jet for jet in v.jets_in(*fluxes) if v.space_order(jet)]
+    if v.dimension > 1 or len(v.unknowns) > 1 or len(slopes) != 1:
+        return sp.S.One
+    k, x = slope(sp.Add(*fluxes), slopes[0]), v.coordinates[0]
+    if k.free_symbols != {x} or slope(k, x) != 0:
+        return sp.S.One
+    ends = np.r_[geometry.lo, interfaces.planes[0], geometry.hi]
+    values = evaluate(k, (x,), (ends[1:, None] + ends[:-1, None]) / 2)
+    if not values.all():
+        return sp.S.One
+    return 1 / (k * float(np.average(1 / values, weights=np.diff(ends))))
 
 
 def _may_jump(divergence: Divergence, v: Variables) -> bool:

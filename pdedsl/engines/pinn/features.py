@@ -25,6 +25,7 @@ class Axis(BaseModel):
     With `onset`, time also enters as log(onset + the share of the span that has passed).
     `wavenumber` is that of the data, in radians for half the range.
     With `breaks`, a ramp across each layer between them enters too, and lets the network bend.
+    With `rises` too, the coordinate is stretched to gain that share of its range in each layer.
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid")
@@ -34,6 +35,7 @@ class Axis(BaseModel):
     onset: PositiveFloat | None = None
     wavenumber: PositiveFloat = 1.0
     breaks: tuple[float, ...] = ()
+    rises: tuple[float, ...] = ()
 
     @property
     def half(self) -> float:
@@ -46,10 +48,14 @@ class Axis(BaseModel):
     @property
     def wavenumbers(self) -> list[float]:
         own = max(self.wavenumber / (pi if self.periodic else 1), 1.0)
-        return [own] * (2 if self.periodic or self.onset else 1) + [1.0] * len(self.layers)
+        ramps = [rise / 10 for rise in self.rises] or [1.0] * len(self.layers)
+        return [own] * (2 if self.periodic or self.onset else 1) + ramps
 
     def jets(self, x: Tensor, plan: JetPlan) -> list[Tensor]:
-        return self._smooth(x, plan) + [self._ramp(x, *layer) for layer in self.layers]
+        ramps = [self._ramp(x, *layer) for layer in self.layers]
+        if self.rises:
+            return [torch.stack([*map(torch.mul, ramps, self.rises)]).sum(0), *ramps]
+        return self._smooth(x, plan) + ramps
 
     def _ramp(self, x: Tensor, lo: float, hi: float) -> Tensor:
         """From -1 to 1 across a layer. On a periodic axis, it falls back over the whole period."""

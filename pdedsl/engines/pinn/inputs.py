@@ -29,8 +29,15 @@ def choose_features(
         is_time = n == len(analysis.wavenumbers) - 1
         onset = TUNING.onset if begins and is_time else None
         breaks = _switches(analysis, lo, hi) if is_time and span else _breaks(system.interfaces, n)
+        rises = _rises(system, [lo, *breaks, hi]) if breaks and not (n or periodic) else ()
         axis = Axis(
-            lo=lo, hi=hi, periodic=periodic, onset=onset, wavenumber=wavenumber, breaks=breaks
+            lo=lo,
+            hi=hi,
+            periodic=periodic,
+            onset=onset,
+            wavenumber=wavenumber,
+            breaks=breaks,
+            rises=rises,
         )
         axes.append(axis if scaled or periodic else Axis(lo=-1, hi=1))
     balls = system.geometry.balls if system.geometry and scaled else []
@@ -48,6 +55,15 @@ def choose_features(
 def _breaks(interfaces: Interfaces | None, axis: int) -> tuple[float, ...]:
     planes = interfaces.planes[axis] if interfaces and axis < len(interfaces.planes) else ()
     return tuple(planes) if len(planes) <= TUNING.most_kinks else ()
+
+
+def _rises(system: System, ends: list[float]) -> tuple[float, ...]:
+    """In the coordinate ∫dx/k, any smooth function has a continuous flux."""
+    if system.steepness == 1:
+        return ()
+    middles = np.convolve(ends, [0.5, 0.5], "valid")[:, None]
+    rises = np.diff(ends) * evaluate(system.steepness, system.variables.coordinates[:1], middles)
+    return tuple((rises / rises.sum()).tolist())
 
 
 def _switches(analysis: ScaleAnalysis, start: float, end: float) -> tuple[float, ...]:

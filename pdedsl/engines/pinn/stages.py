@@ -152,7 +152,7 @@ class Stages:
         # Equations of a system share their points, but each point must still be seen.
         size = self.weights(shape) / self._analysis.unknowns**0.5
         points = min(self._capacity, 2) * int(TUNING.rows_for_a_weight * size)
-        has_graph = bool(self._analysis.blocks[0].uses)
+        rough = bool(self._analysis.blocks[0].uses or self._analysis.narrow_spots)
         return Stage(
             index,
             shape,
@@ -160,7 +160,7 @@ class Stages:
             steps=at_stage(TUNING.gauss_newton_steps, index),
             resolution=at_stage(TUNING.resolutions, index),
             condition_weight=at_stage(TUNING.condition_weights, index),
-            weak_weight=at_stage(TUNING.weak_weights, index) if has_graph else 0,
+            weak_weight=at_stage(TUNING.weak_weights, index) if rough else 0,
         )
 
     def _annealing(self, index: int, shape: Shape) -> Stage:
