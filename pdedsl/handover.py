@@ -61,6 +61,11 @@ class Handover:
         report = trained.report
         if report.converged or report.reason == "interrupted":
             return trained
+        if self.estimator.disputes(trained.field):
+            return trained.reporting(
+                basis=f"{report.basis} By its own estimate the network has met the tolerance, so "
+                "the two checks disagree. The larger error counts."
+            )
         if not self.tried and self._is_promising():
             with suppress(KeyboardInterrupt):
                 self._try()

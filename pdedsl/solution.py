@@ -10,9 +10,9 @@ import sympy as sp
 import torch
 from numpy.typing import ArrayLike
 
-from pdedsl.analysis.comparison import why_no_comparison
 from pdedsl.io import export, files, solutions
 from pdedsl.language.parameters import fixed_values
+from pdedsl.results.claims import claims
 from pdedsl.results.values import Values
 
 if TYPE_CHECKING:
@@ -91,19 +91,7 @@ class Solution(Values):
         }
 
     def __repr__(self) -> str:
-        lines, ordered = [str(self.report)], not why_no_comparison(self.problem.system)
-        if self.report.branch and ordered:
-            lines.append(
-                f"This is the {self.report.branch} solution. "
-                "There may be others: see bracket and solve_all."
-            )
-        elif self.report.branch:
-            lines.append(
-                f"This is the {self.report.branch} branch of the regularization. "
-                "With no comparison principle, it need not bound other solutions."
-            )
-        elif ordered and not self.compiled.one_sided:
-            lines.append("The solution is unique: the graphs rise, and comparison holds.")
+        lines = [str(self.report), *claims(self.compiled, self.report)]
         if self.stable is not None:
             lines.append(f"This steady state is {'stable' if self.stable else 'unstable'}.")
         lines += [

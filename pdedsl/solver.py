@@ -3,21 +3,24 @@
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
+from math import hypot
 from os import PathLike
 from pathlib import Path
 
 import torch
 
 from pdedsl.analysis.fields import Field
-from pdedsl.compiler.compile import CompiledProblem, compile_problem
+from pdedsl.compiler.compile import CompiledProblem
 from pdedsl.engines.choice import choose_engine, choose_stand_in
 from pdedsl.engines.interface import ClassicalEngine, Engine, Result, Task
 from pdedsl.engines.settings import Settings
 from pdedsl.errors import ProblemError
+from pdedsl.estimators.cut import cut_error, widened
 from pdedsl.estimators.reference import ReferenceEstimator, share
 from pdedsl.handover import Handover
 from pdedsl.io.files import claim
 from pdedsl.problem import Problem, solvable
+from pdedsl.regularization.envelope import Side
 from pdedsl.request import Request
 from pdedsl.run_folder import RunFolder
 from pdedsl.runtime import ranks
@@ -26,6 +29,8 @@ from pdedsl.runtime.devices import choose_device, full_precision
 from pdedsl.runtime.progress import watching
 from pdedsl.runtime.report import Branch, Method, Watcher
 from pdedsl.solution import Solution
+
+CUTS = 3  # a solution that outruns so many grows too fast for any
 
 
 def solve(
@@ -77,7 +82,7 @@ def solve(
         full_precision(chosen_device),
         shown as watcher,
     ):
-        compiled = compile_for(problem, asked.branch)
+        compiled = compile_for(problem, asked.branch, asked.tol)
         task = Task(
             compiled, asked.tol, budget, asked.settings, asked.seed, chosen_device,
             start=None if start is None else _field_of(start, compiled), watcher=watcher,
@@ -85,7 +90,7 @@ def solve(
         with _run_folder(out, problem, asked, resume, overwrite) as run:
             if finished := run and run.finished():
                 return finished
-            result = engine.solve(task) if classical else _train(problem, engine, task, run, asked)
+            result = _within_cut(problem, engine, task, run, asked)
             if compiled.one_sided and (problem.time or not start):
                 result = result.reporting(branch=asked.branch)
             solution = Solution(problem, result.field, result.report)
@@ -105,8 +110,32 @@ def _run_folder(
         yield RunFolder(Path(out), problem, asked, resume)
 
 
-def compile_for(problem: Problem, branch: Branch) -> CompiledProblem:
-    return compile_problem(problem, "upper" if branch == "minimal" else "lower")
+def compile_for(problem: Problem, branch: Branch, tol: float = 1.0) -> CompiledProblem:
+    side: Side = "upper" if branch == "minimal" else "lower"
+    return CompiledProblem(widened(problem, problem.system, tol), side)
+
+
+def _within_cut(
+    problem: Problem, engine: Engine, task: Task, run: RunFolder | None, asked: Request
+) -> Result:
+    """If a solution shows that the cut of its `Space` is too near, solve again with a wider one."""
+    for attempt in range(CUTS):
+        if isinstance(engine, ClassicalEngine):
+            result = engine.solve(task)
+        else:
+            result = _train(problem, engine, task, None if attempt else run, asked)
+        system, report = task.compiled.system, result.report
+        error = cut_error(system, result.field)
+        result = result.reporting(estimate=hypot(report.estimate, error))
+        if result.report.converged or not report.converged:
+            return result
+        wider = widened(problem, system, asked.tol, result.field)
+        task.budget.closed = False
+        if wider is system or task.budget.seconds_left < report.seconds or task.budget.spent:
+            break
+        task = replace(task, compiled=CompiledProblem(wider, task.compiled.side))
+    basis = f"Cutting off all of space may add an error of {error:.1e}. {report.basis}"
+    return result.reporting(basis=basis, reason="failed" if wider is system else "budget")
 
 
 def _field_of(start: Solution, compiled: CompiledProblem) -> Field:

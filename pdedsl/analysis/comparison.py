@@ -1,12 +1,29 @@
-"""Decide from the symbolic problem whether ordered data give ordered solutions."""
+"""Check the hypotheses of the comparison principle: ordered data give ordered solutions.
+
+For an evolution that is the parabolic comparison principle for cooperative systems, or Kamke's for
+ODEs. For a steady problem it is the weak maximum principle, with Hopf's lemma on the boundary.
+"""
+
+from functools import lru_cache
 
 import numpy as np
 import sympy as sp
 
-from pdedsl.ir.probe import Probe, sensitivity
+from pdedsl.analysis.signs import Signs
+from pdedsl.geometry.connectivity import is_connected
+from pdedsl.ir.probe import sensitivity
 from pdedsl.ir.system import Statement, System
 
 
+def theorem(system: System) -> str:
+    """The name of the one that `why_no_comparison` checks."""
+    if not system.geometry:
+        return "Kamke's comparison theorem"
+    name = "the parabolic comparison principle" if system.span else "the maximum principle"
+    return name + ", for solutions of moderate growth" * (system.geometry is not system.window)
+
+
+@lru_cache(maxsize=8)
 def why_no_comparison(system: System) -> str | None:
     """None if the comparison principle holds, and else the reason that it is not known to."""
     v = system.variables
@@ -17,93 +34,164 @@ def why_no_comparison(system: System) -> str | None:
     leads = {v.jets[s.lead].unknown for s in system.equations if s.lead is not None}
     if len(leads) < len(v.unknowns):
         return "not every unknown has an elliptic or parabolic equation of its own"
-    statements = [s for s in system.statements if s.region.kind != "initial"]
-    checks = [_Hypotheses(system, statement) for statement in statements]
-    for statement, check in zip(statements, checks, strict=True):
+    checks = [_Hypotheses(system, s) for s in system.statements if s.region.kind != "initial"]
+    for check in checks:
         if reason := check.fault():
-            return f"{statement.label} {reason}"
-    if not v.evolves and not any(check.anchors() for check in checks):
+            return f"{check.statement.label} {reason}"
+    if reason := _misplaced(system, checks):
+        return reason
+    return None if v.evolves else _unanchored(system, checks)
+
+
+def _misplaced(system: System, checks: list["_Hypotheses"]) -> str | None:
+    """Each unknown that diffuses takes one condition on each face, and no other takes two."""
+    geometry = system.geometry
+    if geometry is None or geometry is not system.window:
+        return None
+    for face in geometry.walls(system.periodic):
+        points = geometry.on(face, 16, np.random.default_rng(0))[0]
+        for equation in (check for check in checks if check.inside):
+            counts = np.zeros(len(points))
+            for check in (check for check in checks if check.own == equation.own):
+                faces = check.statement.region.faces
+                counts += np.any([geometry.touches(f, points) for f in faces], 0)
+            if counts.max() > 1 or (counts.min() == 0 and equation.uniform):
+                return f"the face {face} does not have one condition for each unknown"
+    return None
+
+
+def _unanchored(system: System, checks: list["_Hypotheses"]) -> str | None:
+    """On each component of the domain, something must resist adding a constant."""
+    equation, *conditions = checks
+    if equation.anchors():
+        return None
+    if not equation.uniform:
+        return f"{equation.statement.label} is not known to be uniformly elliptic"
+    anchored = [condition.anchors() for condition in conditions]
+    if not any(anchored):
         return "nothing fixes the level of the unknown"
+    if not all(anchored) and system.geometry and not is_connected(system.geometry):
+        return "the domain may have a component on which nothing fixes the level of the unknown"
     return None
 
 
 class _Hypotheses:
-    """Those of the comparison principle, for one statement."""
+    """Those of one statement. `own` is the unknown that it is about."""
 
     def __init__(self, system: System, statement: Statement) -> None:
         v = self.v = system.variables
-        self.statement, self.expr = statement, statement.expr
-        self.probe = Probe(v, system.geometry, system.span, statement.region, {})
+        self.statement = statement
+        self.expr = statement.expr
+        self.inside = statement.region.kind == "interior"
+        self.signs = Signs(system, statement.region)
         self.jets = v.jets_in(*self.expr.expressions)
+        self.slopes = {jet: sensitivity(self.expr, jet) for jet in self.jets}
+        self.values = [jet for jet in self.jets if not sum(v.jets[jet].orders)]
+        self.rates = [jet for jet in self.jets if v.time_order(jet)]
+        self.second = {j: -self.slopes[j] for j in self.jets if v.space_order(j) == 2}
         self.own = v.jets[self.jets[0] if statement.lead is None else statement.lead].unknown
 
     def fault(self) -> str | None:
-        v, expr, inside = self.v, self.expr, self.statement.region.kind == "interior"
-        values = [jet for jet in self.jets if not sum(v.jets[jet].orders)]
-        rates = [jet for jet in self.jets if v.time_order(jet)]
-        if any(v.jets[jet].unknown != self.own for jet in self.jets if jet not in values):
-            return "holds the derivative of another unknown"
-        if any(v.space_order(jet) > 1 + inside for jet in self.jets):
-            return "is of too high an order in space"
-        if any(sum(v.jets[jet].orders) > 1 for jet in rates) or bool(rates) != (
-            inside and v.evolves
-        ):
-            return "is not of first order in time"
-        if not set(v.jets_in(*(e for term in expr.terms for e in term.expressions))) <= set(values):
-            return "has a graph of a derivative"
-        roots = (
-            p.base
-            for p in expr.single.atoms(sp.Pow)
-            if not p.exp.is_integer and not (p.exp - 1).is_positive
+        return self._fault_of_form() or (
+            self._in_equation() if self.inside else self._in_condition()
         )
-        if any(v.jets_in(base) and not base.is_positive for base in roots) or any(
-            v.jets_in(node) for node in expr.single.atoms(sp.log)
-        ):
-            return "has a root or a logarithm that is not regularized"
-        if self.statement.lead is None:
-            return None if len(self.jets) == 1 and self._linear() else "is no plain condition"
-        if (
-            not all(self._nonnegative(sensitivity(expr, jet)) for jet in rates)
-            or not self._elliptic()
-        ):
-            return "is not known to be parabolic or elliptic"
-        for jet in values:
-            if v.jets[jet].unknown != self.own and not self._cooperates(jet):
-                return f"is not known to rise with {jet.name}"
-            if not v.evolves and not self._nonnegative(sensitivity(expr, jet)):
-                return "has a smooth term that may allow several solutions"
-        return None
 
     def anchors(self) -> bool:
         """Whether the statement strictly resists adding a constant to the unknown."""
-        slopes = [sensitivity(self.expr, jet) for jet in self.jets if not self.v.space_order(jet)]
-        return any(not self.v.jets_in(slope) and self.probe(slope).all() for slope in slopes)
+        if self.statement.lead is None:
+            return True
+        return any(self.signs.positive(self.slopes[jet]) for jet in self.values)
 
-    def _linear(self) -> bool:
-        return not self.expr.terms and not self.expr.single.diff(self.jets[0]).has(self.jets[0])
+    @property
+    def uniform(self) -> bool:
+        """Whether it is uniformly elliptic in all of space."""
+        return self._elliptic(strictly=True)
 
-    def _nonnegative(self, expr: sp.Expr) -> bool:
-        """Coordinates are sampled, but a sign that rests on the unknowns must be proved."""
-        known, rest = sp.factor_terms(expr).as_independent(*self.v.jets, as_Add=False)
-        sign = 1 if rest.is_nonnegative else -1 if rest.is_nonpositive else 0
-        return bool(sign) and bool((sign * self.probe(known) >= 0).all())
+    def _fault_of_form(self) -> str | None:
+        v, expr = self.v, self.expr
+        if any(v.jets[jet].unknown != self.own for jet in self.jets if jet not in self.values):
+            return "holds the derivative of another unknown"
+        if any(v.space_order(jet) > 1 + self.inside for jet in self.jets):
+            return "is of too high an order in space"
+        higher = any(sum(v.jets[jet].orders) > 1 for jet in self.rates)
+        if higher or bool(self.rates) != (self.inside and v.evolves):
+            return "is not of first order in time"
+        in_graphs = v.jets_in(*(e for term in expr.terms for e in term.expressions))
+        if not set(in_graphs) <= set(self.values):
+            return "has a graph of a derivative"
+        powers = expr.single.atoms(sp.Pow)
+        bases = [p.base for p in powers if not (p.exp - 1).is_nonnegative]
+        bases += [node.args[0] for node in expr.single.atoms(sp.log)]
+        if any(v.jets_in(base) and not base.is_positive for base in bases):
+            return "has a root, a pole or a logarithm that is not regularized"
+        if not all(map(self.signs.bounded, self.slopes.values())):
+            return "has a coefficient that is not bounded"
+        return None
 
-    def _elliptic(self) -> bool:
+    def _in_equation(self) -> str | None:
         v = self.v
-        second = {j: -sensitivity(self.expr, j) for j in self.jets if v.space_order(j) == 2}
-        if all(2 in v.jets[jet].orders for jet in second):
-            return all(map(self._nonnegative, second.values()))
-        matrix = np.zeros((len(self.probe.points), v.dimension, v.dimension))
-        for jet, weight in second.items():
-            i, j = np.repeat(np.arange(v.dimension), v.jets[jet].orders[: v.dimension])
-            matrix[:, i, j] = matrix[:, j, i] = self.probe(weight) / (1 if i == j else 2)
-        return not v.jets_in(*second.values()) and bool(np.linalg.eigvalsh(matrix).min() >= 0)
+        if not all(self.signs.positive(self.slopes[jet]) for jet in self.rates):
+            return "has a coefficient of its time derivative that is not known to be positive"
+        if not self._elliptic(strictly=False):
+            return "is not known to be parabolic or elliptic"
+        in_space = [self.slopes[jet] for jet in self.jets if v.space_order(jet)]
+        if set(v.jets_in(*in_space)) & set(self.values) and not self.uniform:
+            return "may degenerate, and has the unknown in a coefficient"
+        if any(v.jets[jet].unknown != self.own for jet in v.jets_in(*in_space)):
+            return "has another unknown in a coefficient"
+        return self._fault_of_values()
+
+    def _in_condition(self) -> str | None:
+        v = self.v
+        if self.statement.lead is None:
+            slope = self.slopes[self.jets[0]]
+            plain = (
+                len(self.jets) == 1 and self.values and not (self.expr.terms or v.jets_in(slope))
+            )
+            fixes = plain and (self.signs.positive(slope) or self.signs.positive(-slope))
+            return None if fixes else "is no plain condition"
+        outward = sum(
+            v.normals[v.jets[jet].orders.index(1)] * self.slopes[jet]
+            for jet in self.jets
+            if jet not in self.values
+        )
+        own = sum(self.slopes[jet] for jet in self.values if v.jets[jet].unknown == self.own)
+        firm = self.signs.positive(outward) or self.signs.positive(outward + own)
+        if not (self.signs.nonnegative(outward) and firm):
+            return "is not known to hold the outward derivative"
+        return self._fault_of_values()
+
+    def _fault_of_values(self) -> str | None:
+        for jet in self.values:
+            if self.v.jets[jet].unknown != self.own and not self._cooperates(jet):
+                return f"is not known to rise with {jet.name}"
+            if not self.v.evolves and not self.signs.nonnegative(self.slopes[jet]):
+                return "has a smooth term that may allow several solutions"
+        return None
+
+    def _elliptic(self, strictly: bool) -> bool:
+        v, d = self.v, self.v.dimension
+        if all(2 in v.jets[jet].orders for jet in self.second):
+            if strictly:
+                return len(self.second) == d > 0 and all(
+                    map(self.signs.positive, self.second.values())
+                )
+            return all(map(self.signs.nonnegative, self.second.values()))
+        if v.jets_in(*self.second.values()):
+            return False
+        matrix = np.zeros((len(self.signs.points), d, d))
+        for jet, weight in self.second.items():
+            i, j = np.repeat(np.arange(d), v.jets[jet].orders[:d])
+            matrix[:, i, j] = matrix[:, j, i] = self.signs.values(weight) / (1 if i == j else 2)
+        eigenvalues = np.linalg.eigvalsh(matrix)
+        constant = all(weight.is_number for weight in self.second.values())
+        if strictly:  # samples would miss a zero
+            return constant and bool(eigenvalues.min() > 1e-12 * eigenvalues.max())
+        return bool(eigenvalues.min() >= 0)
 
     def _cooperates(self, jet: sp.Symbol) -> bool:
         terms = self.expr.terms
         steps = [h * (t.argument - at).diff(jet) for t in terms for at, h in t.jumps]
         rays = [t for t in terms if sp.EmptySet in t.graph.values]
         blocked = any(e.has(jet) for term in rays for e in term.expressions)
-        return not blocked and all(
-            self._nonnegative(-s) for s in [sensitivity(self.expr, jet), *steps]
-        )
+        return not blocked and all(self.signs.nonnegative(-s) for s in [self.slopes[jet], *steps])

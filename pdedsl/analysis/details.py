@@ -44,7 +44,10 @@ def find_details(system: System) -> Details:
         inner_places([each.breaks[axis] for each in found], lo, hi)
         for axis, (lo, hi) in enumerate(hull)
     ]
-    return Details(tuple(breaks), tuple(few([*spots, *_small_parts(system), *_own_scales(system)])))
+    return Details(
+        tuple(breaks),
+        tuple(few([*spots, *_small_parts(system), *_window(system), *_own_scales(system)])),
+    )
 
 
 def _touches(spot: Spot, face: Face, system: System) -> bool:
@@ -94,6 +97,14 @@ def _small_parts(system: System) -> Iterator[Spot]:
         widths[: len(lo)] = np.where(short, (hi - lo) / (2 * REACH), np.inf)
         if (spot := Spot(box[:, 0], box[:, 1], widths)).share(hull) < TINY:
             yield spot
+
+
+def _window(system: System) -> Iterator[Spot]:
+    """That of a `Space`, if the cut lies far beyond it."""
+    hull, window = system.hull, np.array(system.ranges)
+    extents = np.ptp(window, axis=1)
+    if (short := extents < np.ptp(hull, axis=1) / 8).any():
+        yield Spot(window[:, 0], window[:, 1], np.where(short, extents / (2 * REACH), np.inf))
 
 
 def _own_scales(system: System) -> Iterator[Spot]:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from pdedsl.analysis.mixture import Mixture, lattice
@@ -14,7 +15,9 @@ from pdedsl.ir.interfaces import Interfaces
 from pdedsl.ir.regions import Region
 from pdedsl.language.domains import Box, Face
 from pdedsl.runtime import ranks
-from pdedsl.runtime.devices import upload
+from pdedsl.runtime.devices import on_host, upload
+
+POOL = 2**16
 
 Interval = tuple[float, float]
 
@@ -83,6 +86,10 @@ class SamplingRegion:
             rows = np.arange(len(data.values))
             rows = rows if count >= len(rows) else rng.choice(len(rows), count, replace=False)
             points, given = data.points[rows], data.values[rows, None]
+        elif self._pool:
+            pool, chances = self._pool
+            marks = (np.arange(count) + rng.random()) / count * chances.sum()
+            points, given = (x[np.searchsorted(chances.cumsum(), marks)] for x in pool)
         elif self.region.kind == "boundary":
             each = -(-count // self.faces) if self.dimension else 2
             draws = [self._on(face, each, rng) for face in self.region.faces]
@@ -128,8 +135,29 @@ class SamplingRegion:
             mixtures[face] = Mixture(self.spots, *self._ranges_on(face))
         return {face: mixture for face, mixture in mixtures.items() if mixture}
 
+    @cached_property
+    def _pool(self) -> tuple[list[Array], Array] | None:
+        """On a curved boundary: many uniform points with their normals, and their `_crowding`."""
+        geometry = self.geometry
+        curved = geometry and self.region.faces and not isinstance(geometry.domain, Box)
+        if not (curved and self.spots and self.dimension):
+            return None
+        uniform = replace(self, spots=(), like=on_host(0)).draw(POOL, np.random.default_rng(0))
+        crowding = self._crowding(uniform).numpy()
+        pool = [torch.stack(x, 1).numpy() for x in (uniform.coordinates, uniform.given)]
+        return (pool, crowding) if np.ptp(crowding) else None
+
+    def _crowding(self, batch: Batch) -> Tensor:
+        """The density of the spots' boxes, as on a surface: it has one dimension less."""
+        assert self.geometry is not None
+        lo, hi = self.ranges
+        density = Mixture(self.spots, lo, hi).density(batch.coordinates)
+        return density ** (1 - 1 / max(self.geometry.dimension, 2))
+
     def sparsity(self, batch: Batch) -> Tensor | float:
         """For each point, the density of uniform points over that of the drawn ones."""
+        if self._pool:
+            return float(self._pool[1].mean()) / self._crowding(batch)
         density: Tensor | float = 1.0
         for face, mixture in self._mixtures.items():
             own = mixture.density(batch.coordinates)

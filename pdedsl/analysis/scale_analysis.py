@@ -83,8 +83,17 @@ class ScaleAnalysis:
             self.halves(span) / self.wavenumbers_in(span),
             self.system.variables.guesses,
         )
-        batches = [self.quadrature(block, span) for block in self.blocks]
+        batches = [self._in_window(self.quadrature(block, span)) for block in self.blocks]
         return data_scales.first_guess(self.blocks, batches, lengths, self.unknowns, guesses)
+
+    def _in_window(self, batch: Batch) -> Batch:
+        """Data that grow beyond the window of a `Space` must not set the sizes."""
+        window = self.system.window
+        if window is None or window is self.system.geometry:
+            return batch
+        points = torch.stack(batch.coordinates[: window.dimension], 1).numpy()
+        inside = torch.from_numpy(window.contains(points))
+        return batch.take(inside, batch.weight[inside]) if inside.sum() > 16 else batch
 
     def batches(self, span: Interval | None) -> list[Batch]:
         return [self.batch(block, span) for block in self.blocks]

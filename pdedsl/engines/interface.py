@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from math import inf
 from typing import Any, ClassVar, Protocol
 
@@ -26,10 +27,29 @@ class NoReferenceError(ProblemError):
     """A classical engine has solved fewer than two meshes."""
 
 
+@dataclass
+class OwnEstimate:
+    """An engine's estimate of a field's error. `measure` takes time, and runs only if need be.
+
+    It gives None if it cannot resolve the problem. `bias` is that of a finite k.
+    """
+
+    measure: Callable[[], float | None]
+    bias: float
+
+    @cached_property
+    def error(self) -> float | None:
+        return self.measure()
+
+    @property
+    def total(self) -> float:
+        return inf if self.error is None else self.error + self.bias
+
+
 class Check(Protocol):
     """An independent check of an engine's solutions, while it works."""
 
-    def estimate(self, field: Field, own: float) -> float:
+    def estimate(self, field: Field, own: OwnEstimate) -> float:
         """The field's error, given the engine's own estimate of it."""
 
     def bound(self, field: Field) -> float:

@@ -9,13 +9,16 @@ import torch
 from torch import Tensor
 
 from pdedsl.analysis.comparison import why_no_comparison
-from pdedsl.analysis.fields import Field, distance, outputs, quadrature
+from pdedsl.analysis.fields import POINTS, Field, distance, outputs, quadrature
 from pdedsl.analysis.members import Member
 from pdedsl.analysis.sampling import Batch
-from pdedsl.compiler.compile import CompiledProblem, compile_problem
+from pdedsl.arrays import Array
+from pdedsl.compiler.compile import CompiledProblem
 from pdedsl.engines.choice import choose_classical
-from pdedsl.engines.interface import Reference, Task, Tree
+from pdedsl.engines.interface import OwnEstimate, Reference, Task, Tree
 from pdedsl.errors import ProblemError
+from pdedsl.estimators.cut import widened
+from pdedsl.estimators.family import Members
 from pdedsl.language.parameters import Span
 from pdedsl.problem import Problem
 from pdedsl.runtime.budget import Budget
@@ -25,6 +28,7 @@ WORK = 12_000  # about as many milliseconds
 MARGIN = 4  # a reference aims this many times below the tolerance
 FAR = 0.02  # a steady network this far from the reference may have found another solution
 MOST_TRIES = 4  # to find that one
+ROUGHNESS = 5  # an engine's own estimate may be off by this factor
 
 
 def share(seconds: float) -> float:
@@ -47,7 +51,7 @@ class Samples:
         return Batch(list(self.points.unbind(1)), [], self.weights)
 
 
-@dataclass(frozen=True, order=True)
+@dataclass(frozen=True)
 class Gap:
     """A field's distance from a reference solution, and the error of that."""
 
@@ -62,18 +66,19 @@ class ReferenceEstimator:
         self.problem = problem
         self.task = task
         self.system = task.compiled.system
-        self.samples: list[Samples] = []
+        self.samples: Samples | None = None
+        self.latest: OwnEstimate | None = None
         self.reference: Reference | None = None  # the last one, whole; no checkpoint has it
         self.fitted: list[float] | None = None
         self.tries = 0
         self.reason = ""
 
     def state_dict(self) -> Tree:
-        references = [vars(samples) for samples in self.samples]
+        references = [vars(self.samples)] if self.samples else []
         return dict(references=references, fitted=self.fitted, tries=self.tries, reason=self.reason)  # noqa: C408
 
     def load_state_dict(self, state: Tree) -> None:
-        self.samples = [Samples(**reference) for reference in state["references"]]
+        self.samples = next((Samples(**reference) for reference in state["references"]), None)
         self.fitted = state["fitted"]
         self.tries = state["tries"]
         self.reason = state["reason"]
@@ -86,74 +91,86 @@ class ReferenceEstimator:
         """
         return not self.system.span and bool(self.task.start or why_no_comparison(self.system))
 
-    def estimate(self, field: Field, own: float) -> float:
-        """`own`, moved into √(d² ± e²) for a distance d from a reference of error e."""
-        distance = max((gap.distance for gap in self._gaps(field)), default=inf)
-        elsewhere = self.follows and self.tries < MOST_TRIES and distance > FAR
+    def estimate(self, field: Field, own: OwnEstimate) -> float:
+        """The engine's own, moved into √(d² ± e²) for a distance d from a reference of error e.
+
+        If the own estimate is too far above that to be merely rough, the two checks disagree,
+        and the larger counts. A family's members cannot vouch for those between them.
+        """
+        gap = self._gap(field)
+        elsewhere = self.follows and self.tries < MOST_TRIES and (not gap or gap.distance > FAR)
         if self.fitted != field.fitted or elsewhere:
-            self._find_references(field)
-        gaps = self._gaps(field)
-        lo = max((max(g.distance**2 - g.error**2, 0) ** 0.5 for g in gaps), default=0)
-        hi = max((hypot(g.distance, g.error) for g in gaps), default=inf)
-        return float(np.clip(own, lo, hi))
+            self._find_reference(field)
+            gap = self._gap(field)
+        self.latest = own
+        if gap is None:
+            return own.total
+        lo = max(gap.distance**2 - gap.error**2, 0) ** 0.5
+        hi = hypot(gap.distance, gap.error)
+        if lo > max(self.task.tol, gap.error):
+            return gap.distance  # the own estimate takes time, and would change nothing
+        if self.system.variables.family:
+            return max(own.total, lo)
+        return max(float(np.clip(own.total, lo, hi)), (own.error or 0) / ROUGHNESS)
 
     def bound(self, field: Field) -> float:
-        if self.fitted != field.fitted:
-            return inf
-        return max((gap.distance + gap.error for gap in self._gaps(field)), default=inf)
+        gap = (
+            None
+            if self.fitted != field.fitted or self.system.variables.family
+            else self._gap(field)
+        )
+        return gap.distance + gap.error if gap else inf
+
+    def disputes(self, field: Field) -> bool:
+        """Whether the field seems right by its own estimate, and yet is far from the reference.
+
+        If the problem may have several solutions, that explains it.
+        """
+        gap, compiled = self._gap(field), self.task.compiled
+        if not (gap and self.latest) or compiled.one_sided or self.follows:
+            return False
+        own = self.latest.total
+        return own <= self.task.tol < gap.distance and gap.distance > ROUGHNESS * (own + gap.error)
 
     def basis(self, field: Field) -> str:
         """What the field's estimate rests on."""
-        if gap := max(self._gaps(field), default=None):
-            return (
-                f"The grid engine's solution is {gap.distance:.1e} away, "
-                f"and good to {gap.error:.1e}."
-            )
-        return f"The estimate rests on the residual alone. {self.reason}".strip()
+        if not (gap := self._gap(field)):
+            return f"The estimate rests on the error equation alone. {self.reason}".strip()
+        return (
+            f"The grid engine's solution is {gap.distance:.1e} away, and good to {gap.error:.1e}."
+        )
 
-    def _gaps(self, field: Field) -> list[Gap]:
-        def gap(reference: Samples) -> Gap:
-            values = outputs(self.task.compiled, field, reference.batch)
-            away = distance(values, reference.values.numpy(), reference.floors.numpy())
-            return Gap(away, reference.error)
+    def _gap(self, field: Field) -> Gap | None:
+        if not (samples := self.samples):
+            return None
+        values = outputs(self.task.compiled, field, samples.batch)
+        return Gap(distance(values, samples.values.numpy(), samples.floors.numpy()), samples.error)
 
-        return list(map(gap, self.samples))
-
-    def _find_references(self, field: Field) -> None:
-        """One, or for a family one each at the middle and at both ends."""
+    def _find_reference(self, field: Field) -> None:
+        """For a family, as many members as the time allows."""
         self.fitted = field.fitted
         self.tries += 1
-        budget, family = self.task.budget, self.system.variables.family
-        places = (0.5, 0, 1) if family else (0,)
-        members = [[lo + place * (hi - lo) for lo, hi in family] for place in places]
-        left = budget.seconds_left + budget.reserve - 0.2
-        seconds = min(share(budget.seconds), left) / len(members)
-        work = min(WORK, 500 + 10 * budget.limit) / len(members) / self.tries
+        budget, members = self.task.budget, Members(self.system.variables.family)
+        parts = 5 if self.system.variables.family else 1
+        seconds = min(share(budget.seconds), budget.seconds_left + budget.reserve - 0.2)
+        work = min(WORK, 500 + 10 * budget.limit) / parts / self.tries
+        found: list[Samples] = []
+        clock, axis = Budget(seconds, None), self.system.variables.dimension
         try:
-            self.samples = [self._solve(field, values, seconds, work) for values in members]
+            for values in members:
+                compiled = self._pinned(field, values)
+                start = Member(field, axis, values) if self.follows else None
+                task = Task(
+                    compiled, self.task.tol / MARGIN, Budget(seconds / parts, None), start=start
+                )
+                self.reference = choose_classical(compiled.system).reference(task, work)
+                found.append(_sampled(self.reference, compiled, values))
+                members.record(compiled, self.reference.result.field)
+                if clock.spent:
+                    break
         except ProblemError as refusal:
-            self.samples = []
             self.reason = str(refusal).splitlines()[0]
-
-    def _solve(self, field: Field, values: list[float], seconds: float, work: float) -> Samples:
-        budget = Budget(seconds, None)
-        compiled, axis = self._pinned(field, values), self.system.variables.dimension
-        engine = choose_classical(compiled.system)
-        start = Member(field, axis, values) if self.follows else None
-        reference = engine.reference(
-            Task(compiled, self.task.tol / MARGIN, budget, start=start), work
-        )
-        self.reference = reference
-        batch = quadrature(compiled)
-        points = torch.stack(batch.coordinates, 1)
-        columns = points.new_tensor(values).expand(len(points), -1)
-        return Samples(
-            points=torch.cat([points[:, :axis], columns, points[:, axis:]], 1),
-            weights=batch.weight,
-            values=on_host(outputs(compiled, reference.result.field, batch)),
-            floors=on_host(reference.floors),
-            error=reference.error,
-        )
+        self.samples = _joined(found, members.shares) if found else None
 
     def _pinned(self, field: Field, values: list[float]) -> CompiledProblem:
         """The problem with these values of the `Span` parameters, and with the fitted ones."""
@@ -162,4 +179,33 @@ class ReferenceEstimator:
             return compiled
         spans = [p for p, given in self.problem.parameters.items() if isinstance(given, Span)]
         pinned = dict(zip([*spans, *fitted], [*values, *field.fitted], strict=True))
-        return compile_problem(self.problem.with_parameters(pinned), compiled.side)
+        member = self.problem.with_parameters(pinned)
+        return CompiledProblem(widened(member, member.system, self.task.tol), compiled.side)
+
+
+def _sampled(reference: Reference, compiled: CompiledProblem, values: list[float]) -> Samples:
+    batch = quadrature(compiled, POINTS // (8 if values else 1))
+    points, axis = torch.stack(batch.coordinates, 1), compiled.system.variables.dimension
+    columns = points.new_tensor(values).expand(len(points), -1)
+    return Samples(
+        points=torch.cat([points[:, :axis], columns, points[:, axis:]], 1),
+        weights=batch.weight,
+        values=on_host(outputs(compiled, reference.result.field, batch)),
+        floors=on_host(reference.floors),
+        error=reference.error,
+    )
+
+
+def _joined(members: list[Samples], shares: Array) -> Samples:
+    """One quadrature over the family."""
+    total = sum(len(member.points) for member in members)
+    pairs = list(zip(members, shares.tolist(), strict=True))
+    return Samples(
+        points=torch.cat([member.points for member in members]),
+        weights=torch.cat([m.weights * share**0.5 for m, share in pairs]),
+        values=torch.cat(
+            [m.values * (share * total / len(m.points)) ** 0.5 for m, share in pairs], 1
+        ),
+        floors=members[0].floors,
+        error=sum(share * m.error**2 for m, share in pairs) ** 0.5,
+    )

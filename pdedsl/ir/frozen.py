@@ -36,15 +36,17 @@ class Linearized:
             for jet in v.jets_in(*equation.expr.expressions)
         }
         self.jets = v.jets_in(*self.coefficients.values())
+        self.is_constant = all(c.is_number for c in self.coefficients.values())
 
     def at_start(self, points: Array) -> dict[sp.Symbol, Array]:
-        """The jets that the coefficients hold: initial values, or else numbers near 1."""
+        """The unknowns, and the jets in the coefficients: initial values, or else about 1."""
         v, initial = self.v, self.system.initial
         guesses = dict(zip(v.fitted.values(), map(sp.Float, v.guesses), strict=True))
-        typical = np.random.default_rng(0).uniform(0.5, 1, len(self.jets))
+        jets = [*self.jets, *v.values]
+        typical = np.random.default_rng(0).uniform(0.5, 1, len(jets))
         return {
             jet: evaluate(sp.sympify(initial.get(jet, x)).xreplace(guesses), v.coordinates, points)
-            for jet, x in zip(self.jets, typical, strict=True)
+            for jet, x in zip(jets, typical, strict=True)
         }
 
     def frozen(self, points: Array, state: Mapping[sp.Symbol, Array] | None = None) -> "Frozen":

@@ -71,6 +71,11 @@ class Variables:
             self._symbols[jet], self.jets[symbol] = symbol, jet
         return self._symbols[jet]
 
+    @property
+    def values(self) -> list[sp.Symbol]:
+        """The symbols of the unknowns themselves."""
+        return [self.symbol(Jet(n, (0,) * len(self.declared))) for n in range(len(self.unknowns))]
+
     def jets_in(self, *expressions: sp.Basic) -> list[sp.Symbol]:
         found = {a for expr in expressions for a in expr.free_symbols if a in self.jets}
         return sorted(found, key=self.jets.__getitem__)

@@ -8,6 +8,7 @@ from functools import cache
 
 import sympy as sp
 
+from pdedsl.arrays import Array
 from pdedsl.errors import ProblemError
 from pdedsl.geometry.shapes import Geometry, number
 from pdedsl.ir.probe import Probe
@@ -21,6 +22,7 @@ from pdedsl.language.printing import show
 from pdedsl.language.terms import Inclusion, SetExpr
 from pdedsl.passes.check_conditions import check_boundary, check_initial
 from pdedsl.passes.check_fluxes import check_fluxes, check_jumps_in_unknowns
+from pdedsl.passes.check_well_posed import check_well_posed
 from pdedsl.passes.find_interfaces import find_interfaces
 from pdedsl.passes.integrate_enthalpy import Rewrite, find_rewrite
 from pdedsl.passes.observe import observe
@@ -33,8 +35,11 @@ from pdedsl.passes.truncate_space import truncate_space
 Labelled = tuple[str, Region, Inclusion]
 
 
-def lower(problem: Declaration, expand: bool = False) -> System:
-    """With `expand`, divergences are carried out and their fluxes are lost."""
+def lower(problem: Declaration, expand: bool = False, margins: Array | None = None) -> System:
+    """With `expand`, divergences are carried out and their fluxes are lost.
+
+    `margins` are those of a `Space` beyond its window.
+    """
     values = fixed_values(problem.parameters)
     geometry = window = Geometry(problem.domain, values) if problem.domain else None
     span = None
@@ -62,9 +67,11 @@ def lower(problem: Declaration, expand: bool = False) -> System:
     if not expand:
         check_fluxes(system)
     check_initial(system)
+    if not expand:
+        check_well_posed(system)
     system = replace(system, statements=system.statements + observe(problem.data, system))
     if isinstance(problem.domain, Space):
-        system = truncate_space(system, probe)
+        system = truncate_space(system, probe, margins)
     elif geometry:
         check_boundary(system, geometry, probe)
     if expand:

@@ -21,16 +21,23 @@ DIFFUSION_LENGTHS = 4.5  # erfc(4.5 / 2) is 1.5e-3, and that of an error at the 
 DECAY_LENGTHS = 8.0
 
 
-def truncate_space(system: System, probe: Callable[[Region, Geometry], Probe]) -> System:
+def truncate_space(
+    system: System, probe: Callable[[Region, Geometry], Probe], margins: Array | None = None
+) -> System:
+    """`margins` has a row for each side. By default they suit data that stay of one size."""
     v, window = system.variables, system.window
     assert window is not None
+
+    def widened(below: Array, above: Array) -> Geometry:
+        ranges = zip(v.declared, window.lo - below, window.hi + above, strict=False)
+        return Geometry(Box(*ranges), {})
+
     duration = system.span[1] - system.span[0] if system.span else 1
-    geometry = window
-    for _ in range(2):  # coefficients may grow beyond the window
+    geometry = window if margins is None else widened(*margins)
+    for _ in range(2 if margins is None else 0):  # coefficients may grow beyond the window
         margin = _margin(system.equations, v, probe(INTERIOR, geometry), duration)
         margin[list(system.periodic)] = 0
-        ranges = zip(v.declared, window.lo - margin, window.hi + margin, strict=False)
-        geometry = Geometry(Box(*ranges), {})
+        geometry = widened(margin, margin)
     # A steady problem needs a condition at the cut, to rule out solutions that grow.
     cut = boundary(*geometry.walls(system.periodic))
     far_field = tuple(

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pdedsl.analysis.comparison import why_no_comparison
 from pdedsl.analysis.fields import sample_points
 from pdedsl.arrays import Array, Mask
 from pdedsl.compiler.compile import compile_problem
 from pdedsl.problem import Problem
+from pdedsl.results.claims import uniqueness, why_not_extreme
 from pdedsl.solution import Solution
 from pdedsl.solver import solve
 from pdedsl.studies.difference import Difference
@@ -42,7 +42,7 @@ class Bracket(Difference):
             return self.holds or None
         if self.distance > 2 * self._errors + self.first.report.tol:
             return False
-        return (self.holds and self.first.converged and self.second.converged) or None
+        return self.holds or None
 
     def differs(self, **coordinates: ArrayLike) -> Mask:
         """Where the two differ by clearly more than their errors."""
@@ -65,9 +65,7 @@ class Bracket(Difference):
     def __repr__(self) -> str:
         lines = [] if self.holds else [f"No bracket is claimed, because {self.reason}."]
         if self.first is self.second:
-            return "\n".join(
-                lines or ["The solution is unique: the graphs rise, and comparison holds."]
-            )
+            return "\n".join(lines or [uniqueness(self.first.compiled)])
         verdicts = {
             True: "The solution is unique within the tolerance.",
             False: "The solution is not unique.",
@@ -89,4 +87,7 @@ def bracket(problem: Problem, seconds: float | None = None, **options: Any) -> B
     each = seconds and seconds / (1 + twice)
     maximal = solve(problem, seconds=each, branch="maximal", **options)
     minimal = solve(problem, seconds=each, branch="minimal", **options) if twice else maximal
-    return Bracket(maximal, minimal, why_no_comparison(problem.system))
+    reason = why_not_extreme(maximal.compiled)
+    if twice and not (maximal.converged and minimal.converged):
+        reason = reason or "a branch has not converged"
+    return Bracket(maximal, minimal, reason)

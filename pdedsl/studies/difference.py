@@ -12,10 +12,12 @@ from pdedsl.analysis.fields import distance, outputs, quadrature
 from pdedsl.analysis.members import Member
 from pdedsl.analysis.scale_analysis import ScaleAnalysis
 from pdedsl.arrays import Array
-from pdedsl.engines.choice import choose_classical
+from pdedsl.engines.choice import find_classical
 from pdedsl.errors import UnsupportedError
+from pdedsl.estimators.family import SPREAD, Members
 from pdedsl.estimators.reference import MARGIN
-from pdedsl.language.parameters import Fit, Span
+from pdedsl.language.parameters import Span
+from pdedsl.runtime.budget import Budget
 from pdedsl.solution import Solution
 from pdedsl.solver import solve
 
@@ -77,27 +79,36 @@ class Verification(Difference):
 def verify(solution: Solution, seconds: float = 60, device: str = "auto") -> Verification:
     """Compare with the grid engine. Where that is no independent check, train another network.
 
-    A family is compared at the middle of each `Span`.
+    Of a family, several members are compared, and the one that differs most is returned.
     """
     problem, report = solution.problem, solution.report
-    middles = {p: (v.lo + v.hi) / 2 for p, v in problem.parameters.items() if isinstance(v, Span)}
-    if pinned := middles | {
-        p: solution.parameters[p] for p, v in problem.parameters.items() if isinstance(v, Fit)
-    }:
-        member = Member(solution.field, problem.system.variables.dimension, list(middles.values()))
-        problem = problem.with_parameters(pinned)
-        solution = Solution(problem, member, report.model_copy(update={"standard_errors": ()}))
+    spans = [p for p, given in problem.parameters.items() if isinstance(given, Span)]
+    fitted = {p: solution.parameters[p] for p in problem.system.variables.fitted}
+    members, budget = Members(problem.system.variables.family), Budget(seconds, None)
+    checks = []
+    for values in members:
+        member = solution
+        if pinned := dict(zip(spans, values, strict=True)) | fitted:
+            field = Member(solution.field, problem.system.variables.dimension, values)
+            plain = report.model_copy(update={"standard_errors": ()})
+            member = Solution(problem.with_parameters(pinned), field, plain)
+        other = _solve_again(member, seconds / (SPREAD if spans else 1), device)
+        checks.append(Verification(member, other))
+        members.record(other.compiled, other.field)
+        if budget.seconds_left < seconds / SPREAD:
+            break
+    return max(checks, key=lambda check: (not check.passed, check.distance))
+
+
+def _solve_again(solution: Solution, seconds: float, device: str) -> Solution:
+    problem, report = solution.problem, solution.report
     start = None if problem.time or report.branch else solution  # to check this state, of several
-    other = partial(
-        solve,
-        problem,
-        report.tol / MARGIN,
-        seconds,
-        branch=report.branch or "maximal",
-        start=start,
-        device=device,
-    )
-    if report.method == "pinn" and not report.guided:
+    engine = report.method == "pinn" and not report.guided and find_classical(problem.system)
+    again = partial(
+        solve, problem, report.tol / MARGIN, seconds, branch=report.branch or "maximal",
+        start=start, device=device,
+    )  # fmt: skip
+    if engine:
         with suppress(UnsupportedError):
-            return Verification(solution, other(method=choose_classical(problem.system).name))
-    return Verification(solution, other(seed=1, method="pinn"))
+            return again(method=engine.name)
+    return again(seed=1, method="pinn")

@@ -1,11 +1,12 @@
 """The phases that one slab goes through in one stage."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
+from pdedsl.analysis.comparison import why_no_comparison
 from pdedsl.analysis.sampling import Batch
 from pdedsl.engines.pinn.loss import Loss
 from pdedsl.engines.pinn.phases import AnnealingPhase, GaussNewtonPhase, Phase
@@ -37,7 +38,31 @@ class Curriculum:
             return [partial(self._pretraining, self.start), self._main]
         horizons = TUNING.horizons if plan.stages.second_order and self.slab.span else ()
         forward = [partial(self._main, fitting=False)] if plan.guesses else []
+        if self._seeks_extreme:
+            return [self._saturated, self._after_saturated]
         return [*(partial(self._up_to, horizon) for horizon in horizons), *forward, self._main]
+
+    @property
+    def _seeks_extreme(self) -> bool:
+        plan = self.slab.plan
+        ramps = any(use.kind == "ramp" for block in plan.blocks for use in block.uses)
+        own_k = plan.settings.schedule.k
+        return ramps and not (self.slab.span or own_k or why_no_comparison(plan.system))
+
+    def _saturated(self) -> Phase:
+        """A super- or subsolution: each falling jump takes the value on its envelope's side."""
+        loss, terms = self._loss(), []
+        for term in loss.terms:
+            centring = [x - TUNING.saturation for x in term.regularization.centring]
+            terms.append(
+                replace(term, regularization=replace(term.regularization, centring=centring))
+            )
+        return self._brief(replace(loss, terms=terms), TUNING.start_steps)
+
+    def _after_saturated(self) -> Phase:
+        self.slab.measure()
+        self.slab.grow(self.stage)
+        return self._main()
 
     def _up_to(self, horizon: float) -> Phase:
         """Let the solution grow from its initial data."""

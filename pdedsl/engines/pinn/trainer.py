@@ -1,16 +1,19 @@
 """The training loop: stages that each sweep all time slabs, until the estimate is met."""
 
+from collections.abc import Sequence
 from copy import deepcopy
+from functools import partial
 from math import inf, isfinite, nan
 
 from pdedsl.analysis.fields import start_values
 from pdedsl.analysis.sampling import Interval
-from pdedsl.engines.interface import Task
+from pdedsl.engines.interface import OwnEstimate, Task
 from pdedsl.engines.pinn.checkpoint import capture
 from pdedsl.engines.pinn.curriculum import Curriculum, steps_in_time
+from pdedsl.engines.pinn.error_equation import ErrorEquation, UnresolvedError
 from pdedsl.engines.pinn.estimate import compare, standard_errors
 from pdedsl.engines.pinn.field import Networks
-from pdedsl.engines.pinn.loss import Loss
+from pdedsl.engines.pinn.loss import Loss, Term
 from pdedsl.engines.pinn.networks import Network
 from pdedsl.engines.pinn.phases import NotFiniteError, Phase
 from pdedsl.engines.pinn.plan import Plan
@@ -29,6 +32,7 @@ class Trainer:
         self.plan = plan
         self.state = state
         self.budget = task.budget
+        self.estimate_seconds = 0.0
         self.start = None if task.start is None else start_values(task.compiled, task.start)
 
     def train(self) -> tuple[Networks, Report]:
@@ -135,7 +139,7 @@ class Trainer:
         return self.task.check.bound(self._field(networks)) if self.task.check else inf
 
     def _assess(self) -> None:
-        state, check, tol = self.state, self.task.check, self.task.tol
+        state, check = self.state, self.task.check
         began = self.budget.elapsed
         new = self._field()
         losses = [slab.loss for slab in state.slabs if slab.loss]
@@ -145,11 +149,11 @@ class Trainer:
         if not isfinite(change.residual):
             raise max(map(NotFiniteError, losses), key=lambda error: bool(error.culprit))
         took = self.budget.elapsed - began
-        estimate = check.estimate(new, change.estimate) if check else change.estimate
-        if not state.stage:  # the change from an untrained network proves little
-            bound = self._bound(new.slabs)
-            estimate = max(estimate, bound / 4 if bound <= tol else min(bound, 2 * tol))
-        self.budget.reserve = 0.2 + 3 * took * self.plan.stages.slowdown(state.stage + 1)
+        terms = [loss.terms for loss in losses]
+        own = OwnEstimate(partial(self._solve_error_equation, new, terms), change.bias)
+        estimate = check.estimate(new, own) if check else own.total
+        slowdown = self.plan.stages.slowdown(state.stage + 1)
+        self.budget.reserve = 0.2 + 3 * took * slowdown + self.estimate_seconds
         # An earlier stage is kept only if an independent check shows that it was better.
         if not state.best or estimate <= self._bound(state.best):
             state.best = new.slabs
@@ -157,6 +161,15 @@ class Trainer:
         state.before = new.slabs
         state.change = change
         state.history.append(self._progress(losses[-1], change.residual**2, estimate))
+
+    def _solve_error_equation(self, field: Networks, terms: list[Sequence[Term]]) -> float | None:
+        began = self.budget.elapsed
+        try:
+            error = ErrorEquation(self.plan, field, terms).relative_error()
+        except UnresolvedError:
+            return None
+        self.estimate_seconds = self.budget.elapsed - began
+        return error
 
     def _reason_to_stop(self) -> Reason | None:
         state, schedule, stages = self.state, self.plan.settings.schedule, self.plan.stages

@@ -1,0 +1,367 @@
+"""A network's error from the linearized error equation L e = r, solved roughly.
+
+r is the residual on points that resolve the spots. The slow part of e comes from least squares in
+a fresh basis. Its normal equations are balances in weak form, so a source that the network
+has missed shows by its integral. What is left of r is fast, and is divided by the symbol of L.
+In time, e is marched by BDF2, so it grows wherever the problem amplifies it.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from math import inf, prod
+
+import numpy as np
+import torch
+from scipy import linalg
+from threadpoolctl import threadpool_limits
+from torch import Tensor
+
+from pdedsl.analysis.data_scales import prescribed
+from pdedsl.analysis.sampling import Batch, SamplingRegion
+from pdedsl.analysis.scale_analysis import HOST_FLOAT64
+from pdedsl.analysis.spots import Spot
+from pdedsl.arrays import Array
+from pdedsl.compiler.operators import Channel, Operator, partial
+from pdedsl.engines.pinn.error_rows import Basis, Part, Rows, linearize
+from pdedsl.engines.pinn.field import Networks
+from pdedsl.engines.pinn.loss import Term
+from pdedsl.engines.pinn.plan import Plan
+from pdedsl.engines.pinn.tuning import TUNING, at_stage
+from pdedsl.ir.regions import INTERIOR, Region, boundary
+from pdedsl.numerics.grading import Grading
+from pdedsl.numerics.interpolation import lagrange
+from pdedsl.runtime.devices import on_host
+
+Errors = dict[Part, Array]
+
+
+class UnresolvedError(Exception):
+    """The spots would take too many points."""
+
+
+@dataclass
+class Site:
+    """Points that keep their place in space, with the errors there at the last two times."""
+
+    where: SamplingRegion
+    batch: Batch
+    channels: Sequence[Channel]
+    weights: Array
+    history: list[Errors]
+
+    @property
+    def kind(self) -> str:
+        return self.where.region.kind
+
+    @property
+    def sparsity(self) -> Array:
+        return (self.batch.weight.square() * len(self.batch.weight)).numpy()
+
+
+class ErrorEquation:
+    """`terms` has, for each slab, those of its loss. They give the weights of the rows and k."""
+
+    def __init__(self, plan: Plan, field: Networks, terms: Sequence[Sequence[Term]]) -> None:
+        self.plan = plan
+        self.system = plan.system
+        self.field = field
+        self.terms = [
+            [t for t in own if t.block and t.block.region.kind not in ("initial", "data")]
+            for own in terms
+        ]
+        self.evolves = bool(self.system.span)
+        self.unknowns = plan.analysis.unknowns
+        self.inputs = len(self.system.hull)
+        self.dimension = self.inputs - self.evolves
+        self.value = partial((0,) * self.inputs)
+        self.sizes = np.array(field.slabs[-1].blueprint.amplitudes)
+        count, points = at_stage(
+            TUNING.marching if self.evolves else TUNING.solving, self.dimension
+        )
+        features = field.slabs[0].blueprint.features
+        self.basis = Basis(features, max(count // self.unknowns, min(count, 24)), self.evolves)
+        spots = [s for s in plan.analysis.details.spots if s.axes[: self.dimension].any()]
+        self.spots = [_at_all_times(s, self.system.hull) if self.evolves else s for s in spots]
+        slenderness = max((spot.slenderness for spot in self.spots), default=0)
+        self.points = int(max(points * (1 + bool(spots)), TUNING.ridge_points * slenderness))
+        self.pieces = self._pieces()
+        self.sites = self._sites(self.points)
+        self._tables: dict[int, dict[Operator, Array]] = {}
+
+    # numpy's threads and torch's would take turns, and spin in each other's way.
+    @threadpool_limits.wrap(limits=1, user_api="blas")
+    @np.errstate(all="ignore")
+    def relative_error(self) -> float:
+        """‖e‖ / ‖u - e‖, of the output that has the largest."""
+        squares = np.zeros((2, len(self.system.outputs)))
+        for slab, times in self.pieces:
+            self._restart(slab, times[0])
+            squares += self._march(self.terms[slab], times)
+        errors, norms = np.sqrt(squares)
+        return float(
+            np.nan_to_num(errors / np.fmax(norms, self.plan.analysis.floors), nan=inf).max()
+        )
+
+    def _sites(self, points: int) -> list[Site]:
+        system, rng = self.system, np.random.default_rng(0)
+
+        def site(region: Region, channels: Sequence[Channel], weights: Sequence[float]) -> Site:
+            where = replace(self.plan.sampling_region(region, system.span), like=HOST_FLOAT64)
+            where = replace(where, spots=tuple(self.spots), spread=None)
+            count = points if region == INTERIOR else max(points // 3, 8 * where.faces)
+            on_line = self.dimension <= 1 and region != INTERIOR
+            batch = where.quadrature(2 * where.faces if on_line else count, rng)
+            return Site(where, batch, channels, np.array(weights), [])
+
+        sites = [site(t.sampler.where.region, t.channels, t.weights) for t in self.terms[0]]
+        cut = system.geometry if system.geometry is not system.window and self.evolves else None
+        if faces := cut and cut.walls(system.periodic):  # its own error is counted elsewhere
+            values = [Channel(u, self.value) for u in range(self.unknowns)]
+            sites.append(site(boundary(*faces), values, (1 / self.sizes).tolist()))
+        return sites
+
+    def _pieces(self) -> list[tuple[int, Array]]:
+        """Between joints and switches: the slab, and times whose steps grow from the start."""
+        steps_left = TUNING.most_error_points // max(self.points, TUNING.step_points)
+        if not self.system.span:
+            if steps_left < TUNING.solve_steps:
+                raise UnresolvedError
+            return [(0, np.array([0.0, 1.0]))]
+        details, joints = self.plan.analysis.details, self.field.joints
+        slabs = np.r_[self.system.span[0], joints, self.system.span[1]]
+        grading = Grading(details.spots, -1, TUNING.error_growth)
+        pieces: list[tuple[int, Array]] = []
+        for start, end in pairwise(np.union1d(slabs, details.breaks[-1])):
+            slab = int(np.searchsorted(joints, start, "right"))
+            longest = (slabs[slab + 1] - slabs[slab]) / at_stage(TUNING.error_steps, self.dimension)
+            longest = min(longest, (end - start) / 4)
+            step = longest * (0.25 if pieces else TUNING.first_error_step)
+            times = [start]
+            while times[-1] + 1.3 * step < end:
+                if (steps_left := steps_left - 1) < 0:
+                    raise UnresolvedError
+                times.append(times[-1] + step)
+                step = min(1.7 * step, longest, float(grading.spacing(times[-1])))
+            pieces.append((slab, np.r_[times, end - 1e-9 * (end - start)]))
+        return pieces
+
+    def _columns(self, site: Site, times: Array) -> Tensor:
+        """Coordinates and normals, of the shape (times, points, columns)."""
+        table = torch.stack([*site.batch.coordinates, *site.batch.given], 1).repeat(
+            len(times), 1, 1
+        )
+        if self.evolves:
+            table[..., self.inputs - 1] = on_host(times)[:, None]
+        if site.kind != "interface" or not self.system.interfaces:
+            return table
+        block, frames = self.plan.blocks[-1], []
+        for frame in table:
+            if self._moves:
+                points, normals = self.system.interfaces.project(frame[:, : self.inputs].numpy())
+                frame = on_host(np.hstack([points, normals]))
+            frames.append(torch.stack(block.on_both_sides(frame.unbind(1)), 1))
+        return torch.stack(frames)
+
+    @property
+    def _moves(self) -> bool:
+        interfaces, t = self.system.interfaces, self.system.variables.coordinates[-1]
+        return bool(self.evolves and interfaces and any(f.has(t) for f in interfaces.curved))
+
+    @torch.no_grad()
+    def _restart(self, slab: int, time: float) -> None:
+        """Add the misfit of the initial data, or the jump from one slab to the next."""
+        orders = self.system.time_orders
+        parts = [Part(u, n, self.value) for u, order in enumerate(orders) for n in range(order)]
+        channels = [
+            Channel(p.unknown, partial((0,) * self.dimension + (p.in_time,))) for p in parts
+        ]
+        initial = next((b for b in self.plan.blocks if b.region.kind == "initial"), None)
+        for site in self.sites:
+            errors = site.history[-1] if site.history else {}
+            site.history = [errors]
+            if not (parts and initial) or site.kind != "interior":
+                continue
+            points = self._columns(site, np.array([time]))[0]
+            now = Networks([self.field.slabs[slab]], []).read(points, channels)
+            if not errors:
+                data = dict(prescribed(initial, Batch(list(points.unbind(1)), [], HOST_FLOAT64)))
+                before = [data.get(c, jet) for c, jet in zip(channels, now, strict=True)]
+            else:
+                before = self.field.read(points, channels)
+            for part, new, old in zip(parts, now, before, strict=True):
+                errors[part] = errors.get(part, 0) + (new - old).nan_to_num().numpy()
+
+    def _march(self, terms: Sequence[Term], times: Array) -> Array:
+        """The shares of this piece in the squared norms of e and of u - e, for each output."""
+        columns = [self._columns(site, times[1:]) for site in self.sites]
+        rows = [self._rows(n, terms, table) for n, table in enumerate(columns)]
+        readout, window = self.plan.compiled.outputs, self.system.window
+        out = linearize(
+            readout.program, readout.channels, self.field, columns[0], self.inputs, (), self.evolves
+        )
+        shares = self.sites[0].sparsity
+        if window and window is not self.system.geometry:
+            shares = shares * window.contains(columns[0][0, :, : window.dimension].numpy())
+        shares = shares / shares.sum() / (np.ptp(self.system.span) if self.system.span else 1)
+        squares = np.zeros((2, len(out.values)))
+        for step, length in enumerate(np.diff(times)):
+            bdf = lagrange((times[max(step - 1, 0) : step + 2] - times[step + 1]).tolist(), 1)
+            errors, stray = self._step(rows, out, [table[step] for table in columns], step, bdf)
+            e = sum(slope[:, step] * errors[p] for p, slope in out.slopes.items() if p in errors)
+            gains = sum(
+                np.square(slope[:, step]).mean(1) * stray[p.unknown]
+                for p, slope in out.slopes.items()
+                if p in errors and p.is_pointwise and not p.in_time
+            )
+            squares[0] += length * (np.square(e) @ shares + gains * shares.sum())
+            squares[1] += length * (np.square(out.values[:, step] - e) @ shares)
+        return squares
+
+    def _rows(self, n: int, terms: Sequence[Term], columns: Tensor) -> Rows:
+        if n == len(terms):  # the cut
+            eye = np.eye(self.unknowns)[..., None, None] * np.ones(columns.shape[:2])
+            return Rows(0 * eye[0], {Part(u, 0, self.value): eye[u] for u in range(self.unknowns)})
+        term = terms[n]
+        assert term.block is not None
+        self.sites[n].weights = np.array(term.weights)
+        k = [x.double() for x in term.regularization.inputs]
+        return linearize(
+            term.block.program, term.channels, self.field, columns, self.inputs, k, self.evolves
+        )
+
+    def _step(
+        self,
+        rows: Sequence[Rows],
+        out: Rows,
+        points: Sequence[Tensor],
+        step: int,
+        bdf: Sequence[float],
+    ) -> tuple[Errors, Array]:
+        """The errors inside, and each unknown's mean square of those that cling to the boundary."""
+        rate = bdf[-1] * self.evolves
+        systems = [
+            self._assemble(n, own, out if n == 0 else own, points[n], step, bdf)
+            for n, own in enumerate(rows)
+        ]
+        matrix = np.vstack([s.matrix * s.weights[:, None] for s in systems])
+        target = np.concatenate([s.target * s.weights for s in systems])
+        if not np.isfinite(target.sum() + matrix.sum()):
+            target = np.nan_to_num(target, posinf=0, neginf=0)
+            matrix = np.nan_to_num(matrix, posinf=0, neginf=0)
+        solution = _least_squares(matrix, target)
+        stray = np.zeros(self.unknowns)
+        for n, (site, system) in enumerate(zip(self.sites, systems, strict=True)):
+            left = np.nan_to_num(system.target - system.matrix @ solution)
+            fast = np.zeros((self.unknowns, len(points[n])))
+            if site.kind != "interface":
+                fast = self._fast_part(site, system.slopes, left.reshape(-1, len(points[n])), rate)
+            if site.kind == "boundary":
+                thickness = min(self.dimension / (2 * self.basis.wavenumber), 1)
+                stray += thickness * np.square(fast) @ site.sparsity**2 / len(site.sparsity)
+            errors = {}
+            for part, known in system.known.items():
+                coefficients = solution.reshape(self.unknowns, -1)[part.unknown]
+                own = self._tables[n][part.operator] @ coefficients
+                own = own + fast[part.unknown] * part.is_pointwise
+                errors[part] = rate**part.in_time * own + known
+            site.history = [site.history[-1], errors]
+        return self.sites[0].history[-1], stray
+
+    def _assemble(
+        self, n: int, rows: Rows, out: Rows, points: Tensor, step: int, bdf: Sequence[float]
+    ) -> "_System":
+        site, rate = self.sites[n], bdf[-1] * self.evolves
+        slopes = {p: s[:, step].copy() for p, s in rows.slopes.items() if p.unknown < self.unknowns}
+        known: Errors = {}
+        for part in (p for p in (*slopes, *out.slopes) if p.unknown < self.unknowns):
+            earlier = np.zeros(len(points))
+            for order in range(part.in_time + 1):
+                lower = replace(part, in_time=order)
+                known[lower] = earlier
+                past = zip(bdf[:-1], site.history, strict=True)
+                earlier = rate * earlier + sum(w * errors.get(lower, 0) for w, errors in past)
+        if n not in self._tables or self._moves:
+            operators = list(dict.fromkeys(part.operator for part in known))
+            self._tables[n] = self.basis.at(points[:, : self.inputs], operators)
+        inertia = np.zeros(len(site.weights))
+        for part in (p for p in list(slopes) if p.in_time):
+            inertia += (
+                np.abs(slopes[part]).mean(1)
+                * rate**part.in_time
+                * self.sizes[part.unknown]
+                * part.is_pointwise
+            )
+            _limit_growth(slopes, part, rate)
+        target = rows.values[:, step] - sum(s * known[p] for p, s in slopes.items())
+        matrix = np.zeros((*target.shape, self.unknowns, self.basis.size))
+        for part, slope in slopes.items():
+            for row in np.flatnonzero(slope.any(1)):
+                factors = (slope[row] * rate**part.in_time)[:, None]
+                matrix[row, :, part.unknown] += factors * self._tables[n][part.operator]
+        if site.kind == "interface":
+            half = len(points) // 2
+            matrix, target = (x[:, :half] + x[:, half:] for x in (matrix, target))
+        at_points = (
+            site.sparsity ** (1 if site.kind == "interior" else 0.5) / len(site.sparsity) ** 0.5
+        )
+        weights = np.outer(1 / (1 / site.weights + inertia), at_points)
+        return _System(
+            matrix.reshape(target.size, -1), target.ravel(), weights.ravel(), slopes, known
+        )
+
+    def _fast_part(self, site: Site, slopes: Errors, left: Array, rate: float) -> Array:
+        """r / σ(x, ξ), for the symbol σ of L at a wavenumber ξ beyond the basis. Spots raise ξ."""
+        zoom = np.minimum(site.sparsity, 1) ** (-1 / max(self.dimension, 1))
+        halves = np.ptp(self.system.hull, axis=1) / 2
+        wavenumbers = (
+            TUNING.fast_wavenumber * self.basis.wavenumber / halves / max(self.dimension, 1) ** 0.5
+        )
+        symbol = np.zeros((len(zoom), len(left), self.unknowns), complex)
+        for part, slope in slopes.items():
+            gain = sum(c * prod((1j * wavenumbers) ** o) * zoom ** sum(o) for o, c in part.operator)
+            symbol[..., part.unknown] += (slope * gain * rate**part.in_time).T
+        symbol *= self.sizes
+        norms = np.linalg.norm(symbol, axis=2, keepdims=True) + 1e-300
+        scaled = left.T[..., None] / norms * (norms > 1e-300)
+        inverse = (
+            np.conj(symbol / norms).swapaxes(1, 2)
+            if len(left) == 1
+            else np.linalg.pinv(symbol / norms, 1e-3)
+        )
+        fast = (inverse @ scaled)[..., 0] * self.sizes
+        return (np.abs(fast) * np.where(fast.real + 1e-9 * fast.imag < 0, -1, 1)).T
+
+
+@dataclass(frozen=True)
+class _System:
+    """Of one site in one step. Each part is its `known` past plus a multiple of the new value."""
+
+    matrix: Array
+    target: Array
+    weights: Array
+    slopes: Errors
+    known: Errors
+
+
+def _limit_growth(slopes: Errors, part: Part, rate: float) -> None:
+    """An implicit step would damp a mode that grows faster than the step resolves."""
+    value = replace(part, in_time=0)
+    if part.is_pointwise and value in slopes:
+        least = -0.5 * rate**part.in_time * slopes[part]
+        slopes[value] = np.where(slopes[part] > 0, np.maximum(slopes[value], least), slopes[value])
+
+
+def _least_squares(matrix: Array, target: Array) -> Array:
+    normal = matrix.T @ matrix
+    scales = np.sqrt(normal.diagonal()) + 1e-150
+    normal = normal / np.outer(scales, scales) + TUNING.error_ridge * np.eye(len(scales))
+    return linalg.cho_solve(linalg.cho_factor(normal), target @ matrix / scales) / scales
+
+
+def _at_all_times(spot: Spot, hull: Array) -> Spot:
+    return Spot(
+        np.r_[spot.lo[:-1], hull[-1, 0]],
+        np.r_[spot.hi[:-1], hull[-1, 1]],
+        np.r_[spot.widths[:-1], inf],
+    )
