@@ -28,7 +28,7 @@ WORK = 12_000  # about as many milliseconds
 MARGIN = 4  # a reference aims this many times below the tolerance
 FAR = 0.02  # a steady network this far from the reference may have found another solution
 MOST_TRIES = 4  # to find that one
-ROUGHNESS = 5  # an engine's own estimate may be off by this factor
+ROUGHNESS = 10  # an engine's own estimate may be off by this factor
 
 
 def share(seconds: float) -> float:

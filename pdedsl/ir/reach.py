@@ -18,7 +18,8 @@ State = Callable[[Array], Mapping[sp.Symbol, Array]]
 """The values of jets at rows of points."""
 
 SAMPLES = 6  # of the other coordinates, at each distance
-DISTANCES = np.r_[0, np.geomspace(0.25, 2048, 79)]  # in present margins, 12% apart
+DISTANCES = 100  # from a sixteenth of the window or the margin
+FARTHEST = 1000  # times the larger of the two
 RATES = np.geomspace(0.1, 1e4, 24)  # over the time span
 SHARE = 0.1  # the bound is for the window's edge at the last time; this is its share in the norm
 
@@ -38,7 +39,8 @@ class Reach:
         window = np.array(system.ranges)
         edge = window[axis, int(side > 0)]
         self.margin = abs(system.hull[axis, int(side > 0)] - edge)
-        self.distances = DISTANCES * max(self.margin, np.ptp(window[axis]) / 50)
+        least, most = sorted([self.margin or np.ptp(window[axis]) / 8, np.ptp(window[axis])])
+        self.distances = np.r_[0, np.geomspace(least / 16, FARTHEST * most, DISTANCES)]
         samples = np.random.default_rng(0).uniform(
             window[:, 0], window[:, 1], (SAMPLES, len(window))
         )
@@ -72,11 +74,14 @@ class Reach:
         span, constant = self.system.span, linearized.is_constant
         duration = span[1] - span[0] if span else 0.0
         rates = RATES / duration if span else np.zeros(1)
-        chosen = np.tile(np.arange(1 if constant else len(points)), len(rates))
+        count = 1 if constant else len(points)
+        chosen = np.tile(np.arange(count), len(rates))
         frozen = linearized.frozen(points[chosen], {jet: x[chosen] for jet, x in values.items()})
-        exponents = [0.0] * (points.shape[1] - 1) + [np.repeat(rates, len(chosen) // len(rates))]
+        exponents = [0.0] * (points.shape[1] - 1) + [np.repeat(rates, count)]
         roots = self.side * frozen.roots(self.axis, exponents, 1 / self.distances[1]).real
-        roots = np.sort(np.nan_to_num(roots, nan=-np.inf)).reshape(len(rates), -1, roots.shape[1])
+        roots = np.sort(np.nan_to_num(roots, nan=-np.inf)).reshape(
+            len(rates), count, -1 if roots.size else 0
+        )
         # At the highest rate, the roots that fade inwards are the positive ones.
         inwards = np.where(roots[-1] > 0, roots.clip(0), np.inf).min(2, initial=np.inf)
         if not span:  # and with no fading, nothing is known

@@ -18,16 +18,19 @@ from threadpoolctl import threadpool_limits
 from torch import Tensor
 
 from pdedsl.analysis.data_scales import prescribed
+from pdedsl.analysis.fields import sample_points
 from pdedsl.analysis.sampling import Batch, SamplingRegion
 from pdedsl.analysis.scale_analysis import HOST_FLOAT64
 from pdedsl.analysis.spots import Spot
 from pdedsl.arrays import Array
+from pdedsl.compiler.compile import Readout
 from pdedsl.compiler.operators import Channel, Operator, partial
 from pdedsl.engines.pinn.error_rows import Basis, Part, Rows, linearize
 from pdedsl.engines.pinn.field import Networks
 from pdedsl.engines.pinn.loss import Term
 from pdedsl.engines.pinn.plan import Plan
 from pdedsl.engines.pinn.tuning import TUNING, at_stage
+from pdedsl.ir.frozen import Linearized
 from pdedsl.ir.regions import INTERIOR, Region, boundary
 from pdedsl.numerics.grading import Grading
 from pdedsl.numerics.interpolation import lagrange
@@ -131,11 +134,12 @@ class ErrorEquation:
         details, joints = self.plan.analysis.details, self.field.joints
         slabs = np.r_[self.system.span[0], joints, self.system.span[1]]
         grading = Grading(details.spots, -1, TUNING.error_growth)
+        growth = self._growth_rate() + 1e-300
         pieces: list[tuple[int, Array]] = []
         for start, end in pairwise(np.union1d(slabs, details.breaks[-1])):
             slab = int(np.searchsorted(joints, start, "right"))
             longest = (slabs[slab + 1] - slabs[slab]) / at_stage(TUNING.error_steps, self.dimension)
-            longest = min(longest, (end - start) / 4)
+            longest = min(longest, (end - start) / 4, TUNING.error_growth / growth)
             step = longest * (0.25 if pieces else TUNING.first_error_step)
             times = [start]
             while times[-1] + 1.3 * step < end:
@@ -145,6 +149,17 @@ class ErrorEquation:
                 step = min(1.7 * step, longest, float(grading.spacing(times[-1])))
             pieces.append((slab, np.r_[times, end - 1e-9 * (end - start)]))
         return pieces
+
+    @torch.no_grad()
+    def _growth_rate(self) -> float:
+        """That of long waves about the solution, in all but a small part of the domain."""
+        linearized, v = Linearized(self.system), self.system.variables
+        points = sample_points(self.plan.compiled, 256)
+        jets = [*linearized.jets, *v.values]
+        state = dict(zip(jets, Readout(jets, v)(self.field.read, points).numpy(), strict=True))
+        frozen = linearized.frozen(points.numpy(), state)
+        rates = frozen.roots(self.dimension, [0.0] * self.inputs, 1 / np.ptp(self.system.hull[-1]))
+        return float(np.quantile(np.nan_to_num(rates.real).max(1, initial=0), 0.9))
 
     def _columns(self, site: Site, times: Array) -> Tensor:
         """Coordinates and normals, of the shape (times, points, columns)."""
@@ -317,9 +332,15 @@ class ErrorEquation:
         wavenumbers = (
             TUNING.fast_wavenumber * self.basis.wavenumber / halves / max(self.dimension, 1) ** 0.5
         )
+        wavenumbers = np.maximum(wavenumbers, 2 * self.plan.analysis.wavenumbers / halves)
+        carried = any(not part.is_pointwise for part in slopes)
         symbol = np.zeros((len(zoom), len(left), self.unknowns), complex)
         for part, slope in slopes.items():
             gain = sum(c * prod((1j * wavenumbers) ** o) * zoom ** sum(o) for o, c in part.operator)
+            if carried and rate and part.is_pointwise and not part.in_time and len(left) == 1:
+                slope = slope.clip(
+                    0
+                )  # a fast error leaves a narrow zone of growth, such as a shock
             symbol[..., part.unknown] += (slope * gain * rate**part.in_time).T
         symbol *= self.sizes
         norms = np.linalg.norm(symbol, axis=2, keepdims=True) + 1e-300

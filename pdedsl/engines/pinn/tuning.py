@@ -102,14 +102,14 @@ class Tuning:
     marching: tuple[tuple[int, int], ...] = ((0, 1), (30, 160), (80, 500), (100, 700))  # each step
     error_steps: tuple[int, ...] = (100, 48, 24)  # in a slab, which holds only a few radians
     first_error_step: float = 1e-3  # of the longest: a network can lose its data in a burst
-    error_growth: float = 0.3  # of the steps away from a spot
-    error_wavenumber: float = 0.8  # times the functions along an axis: more would leave gaps
+    error_growth: float = 0.3  # of the steps away from a spot, and of an error in one step
+    error_wavenumber: float = 1.3  # times the functions along an axis: more would leave gaps
     fast_wavenumber: float = 1.5  # times that: what least squares leave is faster than the basis
     ridge_points: int = 24  # for each unit of a ridge's slenderness
     most_error_points: int = 2**20  # in all steps together: some seconds
     step_points: int = 200  # a step takes as long as so many points, however few it has
     solve_steps: int = 16  # a steady solve counts as so many steps, since its matrix is held whole
-    error_ridge: float = 1e-10  # random sines are nearly dependent
+    error_ridge: float = 1e-8  # random sines are nearly dependent
 
     # Estimates, and when to stop.
     safety: float = 2.0  # the secant is taken along the easy directions of the error
