@@ -11,7 +11,14 @@ from .engines.settings import (
     Settings,
     Tucker,
 )
-from .errors import InfiniteEnvelopeError, LimitError, ProblemError, StorageError, UnsupportedError
+from .errors import (
+    AccuracyWarning,
+    InfiniteEnvelopeError,
+    LimitError,
+    ProblemError,
+    StorageError,
+    UnsupportedError,
+)
 from .language.domains import Ball, Box, On, Periodic, Space
 from .language.graph import Graph, subdifferential
 from .language.operators import div, dn, grad, laplacian
@@ -30,6 +37,7 @@ from .studies.multiple import solve_all
 __all__ = [
     "MLP",
     "SOAP",
+    "AccuracyWarning",
     "Adam",
     "Ball",
     "Box",

@@ -24,3 +24,7 @@ class StorageError(OSError):
     """A solution cannot be written or read. If `solve` had finished, `solution` has its result."""
 
     solution: object = None
+
+
+class AccuracyWarning(UserWarning):
+    """A derived result, such as a free boundary, is not known to its stated accuracy."""

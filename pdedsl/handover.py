@@ -113,7 +113,9 @@ class Handover:
             budget.steps = reference.result.report.steps if reference else 0
             task = replace(self.task, tol=AIM * self.task.tol, budget=budget, watcher=None)
             with suppress(ProblemError):  # the network's own result then tells what is wrong
-                reference = reference.refine(task) if reference else self.engine.reference(task)
+                reference = (
+                    reference.refine(task, inf) if reference else self.engine.reference(task)
+                )
                 if self._suffices(reference.result):
                     self.result = reference.result
 

@@ -20,7 +20,7 @@ def theorem(system: System) -> str:
     if not system.geometry:
         return "Kamke's comparison theorem"
     name = "the parabolic comparison principle" if system.span else "the maximum principle"
-    return name + ", for solutions of moderate growth" * (system.geometry is not system.window)
+    return name + " for solutions of moderate growth" * (system.geometry is not system.window)
 
 
 @lru_cache(maxsize=8)
@@ -41,6 +41,13 @@ def why_no_comparison(system: System) -> str | None:
     if reason := _misplaced(system, checks):
         return reason
     return None if v.evolves else _unanchored(system, checks)
+
+
+def diffuses(system: System) -> bool:
+    """Whether the strong maximum principle holds: for one uniformly parabolic equation or ODE."""
+    if len(system.equations) > 1 or why_no_comparison(system):
+        return False
+    return not system.geometry or _Hypotheses(system, system.equations[0]).uniform
 
 
 def _misplaced(system: System, checks: list["_Hypotheses"]) -> str | None:

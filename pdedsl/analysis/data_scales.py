@@ -9,7 +9,7 @@ from torch import Tensor
 
 from pdedsl.analysis.sampling import Batch
 from pdedsl.analysis.scales import RowScaling, Scales, rms
-from pdedsl.arrays import Array
+from pdedsl.arrays import Array, Mask
 from pdedsl.compiler.compile import Block
 from pdedsl.compiler.operators import Channel
 from pdedsl.compiler.regularization import Regularization
@@ -61,20 +61,43 @@ def first_guess(
             scales = Scales(lengths, levels, np.where(sizes > 0, sizes, fallback))
             needs = [_forced(*pair, scales, sizes) for pair in zip(blocks, batches, strict=True)]
             sizes = np.where(sizes > 0, sizes, np.max(needs, axis=0))
-    return Scales(lengths, levels, np.where(sizes > 0, sizes, fallback))
+    scales = Scales(lengths, levels, np.where(sizes > 0, sizes, fallback))
+    unguessed = np.r_[np.zeros(unknowns, bool), np.equal(guesses, 0)]
+    return _with_parameter_sizes(blocks, batches, scales, unguessed) if unguessed.any() else scales
+
+
+def _with_parameter_sizes(
+    blocks: Sequence[Block], batches: Sequence[Batch], scales: Scales, unguessed: Mask
+) -> Scales:
+    """A guess of 0 has no size. Take the least at which a parameter rivals the rest of a row."""
+    scales, sizes = (
+        replace(scales, sizes=scales.sizes * ~unguessed),
+        np.full(len(unguessed), np.inf),
+    )
+    for block, batch in zip(blocks, batches, strict=True):
+        table = _table(
+            RowScaling(block, batch, scales.constant(block.channels, batch), scales), scales
+        )
+        needs = np.divide((table @ scales.sizes)[:, None], table, out=0 * table, where=table > 0)
+        sizes = np.minimum(sizes, np.where(needs > 0, needs, np.inf).min(0))
+    return replace(
+        scales, sizes=np.where(unguessed, np.where(sizes < np.inf, sizes, 1), scales.sizes)
+    )
+
+
+def _table(row_scaling: RowScaling, scales: Scales) -> Array:
+    """How much each row changes with a unit of each unknown."""
+    channels, units = row_scaling.block.channels, np.eye(len(scales.sizes))
+    return np.stack(
+        [row_scaling.rows @ replace(scales, sizes=one).of(channels) for one in units], 1
+    )
 
 
 def _forced(block: Block, batch: Batch, scales: Scales, known: Array) -> Array:
     """The size that each unknown needs to balance the residual of a constant state."""
     flat = scales.constant(block.channels, batch)
     row_scaling = RowScaling(block, batch, flat, scales)
-    table = np.stack(
-        [
-            row_scaling.rows @ replace(scales, sizes=one).of(block.channels)
-            for one in np.eye(len(known))
-        ],
-        1,
-    )
+    table = _table(row_scaling, scales)
     natural = Regularization.uncentred(row_scaling.natural_k(scales).tolist())
     rows = block.program(*batch.coordinates, *batch.given, *flat, *natural.map(on_host).inputs)
     shares = (batch.weight / batch.weight.max()).square()  # a narrow force counts by its integral

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import product
 
 import numpy as np
 import sympy as sp
@@ -12,9 +13,11 @@ from pdedsl.analysis.data_spots import FAST, DataSpots, few, inner_places
 from pdedsl.analysis.spots import REACH, Spot
 from pdedsl.arrays import Array
 from pdedsl.ir.frozen import Linearized
+from pdedsl.ir.probe import Probe, sensitivity
+from pdedsl.ir.regions import boundary
 from pdedsl.ir.system import Statement, System
 from pdedsl.ir.variables import Variables
-from pdedsl.language.domains import Face
+from pdedsl.language.domains import Box, Face
 
 POINTS = 32  # at which the coefficients are frozen
 TINY = 5e-3  # of the volume: the points on the boundary of a larger part are enough
@@ -46,7 +49,17 @@ def find_details(system: System) -> Details:
     ]
     return Details(
         tuple(breaks),
-        tuple(few([*spots, *_small_parts(system), *_window(system), *_own_scales(system)])),
+        tuple(
+            few(
+                [
+                    *spots,
+                    *_small_parts(system),
+                    *_window(system),
+                    *_own_scales(system),
+                    *_layers_of_jumps(system),
+                ]
+            )
+        ),
     )
 
 
@@ -105,6 +118,26 @@ def _window(system: System) -> Iterator[Spot]:
     extents = np.ptp(window, axis=1)
     if (short := extents < np.ptp(hull, axis=1) / 8).any():
         yield Spot(window[:, 0], window[:, 1], np.where(short, extents / (2 * REACH), np.inf))
+
+
+def _layers_of_jumps(system: System) -> Iterator[Spot]:
+    """In ν·u_xx ∈ h·H(u), a wall that is held at U keeps u off the jump for √(2νU/h)."""
+    v, geometry, hull = system.variables, system.geometry, system.hull
+    walls = [s for s in system.statements if s.region.faces and s.lead is None and not s.expr.terms]
+    terms = [(equation, term) for equation in system.equations for term in equation.expr.terms]
+    for wall, (equation, term) in product(walls, terms):
+        u, *others = v.jets_in(wall.expr.single, term.argument)
+        if others or v.space_order(u) or not (geometry and isinstance(geometry.domain, Box)):
+            continue
+        held = u - wall.expr.single / wall.expr.single.diff(u)
+        for face, (at, height) in product(wall.region.faces, term.jumps):
+            axis, probe = geometry.axis(face), Probe(v, geometry, system.span, boundary(face), {})
+            diffusivity = sensitivity(equation.expr, v.differentiated(u, axis, 2))
+            squares = probe((2 * diffusivity * (term.argument - at) / height).xreplace({u: held}))
+            widths = np.full(len(hull), np.inf)
+            widths[axis] = np.abs(squares).max() ** 0.5 / REACH
+            if 0 < widths[axis] < THIN * np.ptp(hull[axis]):
+                yield Spot.around(hull[None, :, int(face.side > 0)], widths, hull)
 
 
 def _own_scales(system: System) -> Iterator[Spot]:

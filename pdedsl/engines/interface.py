@@ -97,13 +97,14 @@ class Reference:
     """A classical solution, and the `floors` of the norms in its error.
 
     `error` is the estimate, or with only two meshes the distance between them.
-    `refine` goes on from its meshes, to the tolerance and within the budget of another task.
+    `refine` goes on from its meshes, to the tolerance and within the budget of another task,
+    and up to a total of work.
     """
 
     result: Result
     error: float
     floors: Array
-    refine: Callable[[Task], "Reference"]
+    refine: Callable[[Task, float], "Reference"]
 
 
 class Engine(ABC):

@@ -26,17 +26,22 @@ def search(
     linearize: Linearize,
     known: list[Array],
     draw_start: Callable[[list[Array]], Array],
+    branch_off: Callable[[Array], list[Array]],
     precision: float,
 ) -> Iterator[Array]:
-    """New solutions, from starts that may build on those found so far."""
+    """New solutions: from the starts that `branch_off` each known one, and then from drawn ones."""
     known, fruitless = list(known), 0
-    while (fruitless := fruitless + 1) <= TUNING.fruitless_starts:
+    pending = [start for state in known for start in branch_off(state)]
+    while fruitless < TUNING.fruitless_starts:
+        fruitless += not pending
         # Deflation can also throw a good start off its way, so every other start goes without.
-        deflation = partial(deflated_step, known) if fruitless % 2 else None
+        deflation = partial(deflated_step, known) if fruitless % 2 and not pending else None
+        start = pending.pop(0) if pending else draw_start(known)
         found = newton.solve(
-            linearize, draw_start(known), precision, TUNING.search_iterations, deflation=deflation
+            linearize, start, precision, TUNING.search_iterations, deflation=deflation
         )
         if found is not None and all(rms(found - x) > TUNING.apart * max(rms(x), 1) for x in known):
             known.append(found)
+            pending += branch_off(found)
             fruitless = 0
             yield found

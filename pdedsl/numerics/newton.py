@@ -72,6 +72,8 @@ class Newton:
             length = rms(step)
             if length <= precision * size:
                 return state + step if regular or norm < 1e-12 * size else None
+            if norm < TUNING.rounding * size and length < TUNING.apart * size:
+                return state  # J is all but singular, as for a front that can slide
             idle = 0 if length < 0.9 * shortest else idle + 1
             shortest = min(shortest, length)
             ceiling = norm if damped else inf

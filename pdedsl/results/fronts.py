@@ -4,21 +4,25 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 from contourpy import contour_generator
+from scipy.optimize import brentq
+from scipy.spatial import KDTree
 
-from pdedsl.arrays import Array, Mask
+from pdedsl.arrays import Array
 from pdedsl.errors import ProblemError
 from pdedsl.ir.system import System
 from pdedsl.results import points
 from pdedsl.results.selection import Selector
 
-NODES = (0, 4001, 301)  # along each free coordinate, by their number
+NODES = (0, 4001, 401)  # along each free coordinate, by their number
+NEAR_ENDS = (0, 1500, 30)  # more, that crowd towards each end
 TIMES = 64
-STEP = 1e-5
 FARTHEST = 0.25
 POWERS = np.linspace(1, 4, 31)
 
+Boundary = Array | list[Array]
 
-def free_boundary(selector: Selector, fixed: Mapping[str, float]) -> Array | list[Array]:
+
+def free_boundary(selector: Selector, fixed: Mapping[str, float]) -> Boundary:
     system = selector.system
     names = [x.name for x in system.variables.declared]
     free = {
@@ -43,13 +47,39 @@ def free_boundary(selector: Selector, fixed: Mapping[str, float]) -> Array | lis
             ]
         )
 
-    axes, found = [np.linspace(0, 1, NODES[len(free)])] * len(free), []
-    for row, table in enumerate(gaps(np.stack(np.meshgrid(*axes), -1).reshape(-1, len(free)))):
-        front = row < selector.fronts.sum()
-        for line in _zeros(axes[0], table - (not front), len(free)):
-            line = line if front else _feet(lambda unit, n=row: gaps(unit)[n], line)  # type: ignore[misc]
+    crowd = np.geomspace(1e-7 if len(free) == 1 else 1e-4, 0.02, NEAR_ENDS[len(free)])
+    even = np.linspace(0.02, 0.98, NODES[len(free)])[1:-1]
+    axis, found = np.r_[crowd, even, 1 - crowd[::-1]], []
+    unit = np.stack(np.meshgrid(*[axis] * len(free)), -1).reshape(-1, len(free))
+    for row, (table, crosses) in enumerate(zip(gaps(unit), selector.crosses, strict=True)):
+        for line in _zeros(axis, table - (not crosses), len(free)):
+            line = line if crosses else _feet(lambda unit, n=row: gaps(unit)[n], line)  # type: ignore[misc]
             found += [lo + line * (hi - lo)] if len(line) else []
     return found if len(free) == 2 else np.sort(np.concatenate([np.zeros((0, 1)), *found])[:, 0])
+
+
+def moved(system: System, fixed: Mapping[str, float], a: Boundary, b: Boundary) -> float:
+    """How far apart two free boundaries are, relative to the axes.
+
+    On a line, it is relative to the distance from the next point or end, if that is less.
+    """
+    names = [x.name for x in system.variables.declared]
+    lo, hi = np.array([r for x, r in zip(names, system.ranges, strict=True) if x not in fixed]).T
+    first, second = (
+        (np.vstack([np.zeros((0, len(lo))), *(np.reshape(x, (-1, len(lo))) for x in found)]) - lo)
+        / (hi - lo)
+        for found in (a, b)
+    )
+    if not (len(first) and len(second)):
+        return 0.0 if len(first) == len(second) else np.inf
+    if len(lo) == 2:
+        pairs = ((first, second), (second, first))
+        return max(float(np.quantile(KDTree(p).query(q)[0], 0.95)) for p, q in pairs)
+    if len(first) != len(second):
+        return np.inf
+    room = np.diff(np.r_[0, second[:, 0], 1])
+    lengths = np.minimum(2 * np.minimum(room[:-1], room[1:]), 1)
+    return float((np.abs(first - second)[:, 0] / lengths).max())
 
 
 def _zeros(axis: Array, table: Array, dimension: int) -> list[Array]:
@@ -59,7 +89,11 @@ def _zeros(axis: Array, table: Array, dimension: int) -> list[Array]:
         )
         return [np.asarray(line) for line in generator.lines(0.0)]
     (at,) = np.nonzero(np.diff(table > 0) & np.isfinite(np.diff(table)))
-    return [(axis[at] - axis[1] * table[at] / np.diff(table)[at])[:, None]] if len(at) else []
+    return (
+        [(axis[at] - np.diff(axis)[at] * table[at] / np.diff(table)[at])[:, None]]
+        if len(at)
+        else []
+    )
 
 
 @np.errstate(all="ignore")
@@ -68,7 +102,7 @@ def _feet(gap: Callable[[Array], Array], line: Array) -> Array:
 
     Near a contact set the gap is lost in its own error, so it is read further out.
     """
-    steps = STEP * np.where(line > 0.5, -1, 1)
+    steps = np.minimum(1e-5, 0.005 - np.abs(line - 0.5) / 100 + 1e-12) * np.where(line > 0.5, -1, 1)
     here = gap(line)
     slopes = (
         np.stack([gap(line + steps * unit) - here for unit in np.eye(line.shape[1])], 1) / steps
@@ -82,24 +116,37 @@ def _feet(gap: Callable[[Array], Array], line: Array) -> Array:
     moves = (power * here)[:, None] * reach
     feet = line - moves
     # A gap that closes on the edge of the domain is held by a condition, and is not free.
-    return feet[(np.abs(moves) < FARTHEST).all(1) & (np.abs(feet - 0.5) < 0.498).all(1)]
+    inner = 0.5 - np.abs(feet - 0.5) > np.minimum(np.abs(moves), 0.002)
+    return feet[((np.abs(moves) < FARTHEST) & inner).all(1)]
 
 
-def extinction_time(
-    system: System, resting: Callable[[Array], Mask], places: Array
-) -> float | None:
-    """The time from which all these places are at rest, or None."""
-    if not system.span:
-        raise ProblemError("A steady problem has no extinction time.")
+def extinction_time(selector: Selector, places: Array) -> float | None:
+    """The time from which all these places are at rest, or None.
 
-    def at_rest(time: float) -> bool:
-        return bool(resting(np.column_stack([places, np.full(len(places), time)])).all())
+    A network's gap ends in its error, so its fall is extrapolated as a power of time.
+    """
+    assert selector.system.span is not None
+    start, end = selector.system.span
 
-    times = np.linspace(*system.span, TIMES + 1)
-    moving = next((n for n in reversed(range(TIMES + 1)) if not at_rest(times[n])), None)
-    if moving is None or moving == TIMES:
-        return system.span[0] if moving is None else None
-    lo, hi = times[moving : moving + 2]
-    for _ in range(14):
-        lo, hi = (lo, (lo + hi) / 2) if at_rest((lo + hi) / 2) else ((lo + hi) / 2, hi)
-    return float(hi)
+    def largest(time: float) -> float:
+        return float(
+            selector.distances(np.column_stack([places, np.full(len(places), time)])).max()
+        )
+
+    times = np.linspace(start, end, TIMES + 1)
+    gaps = np.array([largest(time) for time in times])
+
+    def passing(level: float) -> float:
+        """When the gap last falls below this level."""
+        if not (above := np.flatnonzero(gaps > level)).size:
+            return start
+        return brentq(lambda t: largest(t) - level, *times[above[-1] :][:2], rtol=1e-7, xtol=1e-300)
+
+    if gaps[-1] > 1:
+        return None
+    if selector.on_mesh:
+        return passing(1)
+    first, second, third = map(passing, (16, 4, 1))
+    ratio = (third - second) / (second - first) if second > first > start else 0
+    time = third + (third - second) * ratio / (1 - ratio) if ratio < 0.9 else np.inf
+    return time if time <= end else None

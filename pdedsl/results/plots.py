@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -15,7 +16,7 @@ from matplotlib.colors import Normalize
 from matplotlib.figure import SubFigure
 
 from pdedsl.arrays import Array
-from pdedsl.errors import ProblemError
+from pdedsl.errors import AccuracyWarning, ProblemError
 from pdedsl.ir.system import System
 from pdedsl.results.figure import Figure
 from pdedsl.results.fronts import free_boundary
@@ -82,11 +83,15 @@ class Layer:
                     plot.plot(*front.T, color="black", linewidth=0.7, scalex=False, scaley=False)
                 else:
                     plot.axvline(float(front), color="black", linewidth=0.7, linestyle=":")
+            columns = broadcast(selector.system, {**_grid(axes), **fixed})
+            rows = np.column_stack([column.ravel() for column in columns])
+            on = selector.contact(rows) & selector.system.contains(rows)
             if len(axes) == 1:
                 (x,) = axes.values()
-                rows = np.column_stack(broadcast(selector.system, {**axes, **fixed}))
-                on = selector.contact(rows) & selector.system.contains(rows)
                 plot.fill_between(x, 0, 1, on, color="0.92", transform=plot.get_xaxis_transform())
+            elif on.any():
+                table = on.reshape(columns[0].shape).astype(float)
+                plot.contourf(*axes.values(), table, [0.5, 1.5], colors=["0.8"])
 
 
 def plot_solution(solution: Values, fixed: Mapping[str, float]) -> Figure:
@@ -96,9 +101,11 @@ def plot_solution(solution: Values, fixed: Mapping[str, float]) -> Figure:
     figure = plot_layers(layers, View(solution.problem.system, fixed))
     timed = solution.problem.time and solution.problem.time[0].name not in fixed
     if timed and len(solution.selectors) == 1 and not solution.problem.system.variables.family:
-        end = solution.extinction_time()
+        with warnings.catch_warnings(action="ignore", category=AccuracyWarning):
+            end = solution.extinction_time()
+        end = None if end is None or np.isnan(end) else end
         figure.suptitle(
-            figure.get_suptitle() + (f"  at rest from {end:.4g} on" if end is not None else ""),
+            figure.get_suptitle() + (f"  at rest from {end:.3g} on" if end is not None else ""),
             size=9,
         )
     return figure

@@ -13,6 +13,7 @@ from pdedsl.arrays import Array, Mask
 from pdedsl.compiler.collapse import fitted_channels, plain_channels
 from pdedsl.compiler.emit import Program
 from pdedsl.errors import ProblemError
+from pdedsl.ir.regions import boundary
 from pdedsl.ir.system import Statement, System
 from pdedsl.ir.variables import Variables
 from pdedsl.language.cells import bounds
@@ -87,7 +88,10 @@ class Selector:
     slope. So near one, what counts is whether d is closer to its value at rest or beside the jump.
     """
 
-    def __init__(self, system: System, field: Field, place: Where, error: float) -> None:
+    def __init__(
+        self, system: System, field: Field, place: Where, error: float, on_mesh: bool = False
+    ) -> None:
+        self.on_mesh = on_mesh
         self.system, self.field, v = system, field, system.variables
         self.statement, term, factor = place
         graph, expr, inside = (
@@ -127,22 +131,43 @@ class Selector:
             self.statement.region, system.window, system.variables.family, system.span, HOST_FLOAT64
         )
         points = torch.stack(place.draw(SAMPLE, np.random.default_rng(0)).coordinates, 1).numpy()
-        _, argument, asked, _, at, _, lo, hi, _, _ = self._read(points)
+        _, argument, asked, _, at, held, lo, hi, *beside = self._read(points)
         gap = np.nan_to_num(argument - at)
         sizes = np.sqrt(np.square(gap).mean(1, keepdims=True))
         self.error = np.clip(
             error * np.sqrt(np.nanmean((argument - offset) ** 2)),
-            1e-7 * sizes + 1e-300,
+            1e-9 * sizes + 1e-300,
             0.003 * sizes + 1e-300,
         )
         typical = np.quantile(np.abs(np.nan_to_num(asked)), 0.95) + 1e-300
         self.heights = np.where((hi > lo) & np.isfinite(hi - lo), hi - lo, typical).mean(
             1, keepdims=True
         )
-        self.visits = [(side * gap).max(1, keepdims=True) > NOISE * self.error for side in (-1, 1)]
+        seen = np.hstack([gap, self._gaps_on_walls()])
+        sizes = np.maximum(sizes, np.abs(seen).max(1, keepdims=True) / SAMPLE**0.5)
+        self.error = np.maximum(self.error, 1e-9 * sizes)
+        self.visits = [(side * seen).max(1, keepdims=True) > NOISE * self.error for side in (-1, 1)]
+        # Where the jump does not push, the argument only fades away, and has no edge.
+        self.fades = [
+            self.sharp & ((hi > lo) & (held == value) | np.isnan(held)).all(1, keepdims=True)
+            for value in beside
+        ]
         # Around a front, twice the band holds twice the points. Around a contact set it adds few.
         near, wider = ((np.abs(gap) < n * NOISE * self.error).sum(1) for n in (1, 4))
         self.fronts = (near <= 0.45 * wider + 3) & (self.visits[0] & self.visits[1])[:, 0]
+
+    def _gaps_on_walls(self) -> Array:
+        """The argument may be off its threshold in a thin layer only."""
+        system, inside = self.system, self.statement.region.kind == "interior"
+        faces = system.window.walls(system.periodic) if system.window and inside else []
+        if not faces:
+            return np.zeros((len(self.sticks), 0))
+        place = SamplingRegion(
+            boundary(*faces), system.window, system.variables.family, system.span, HOST_FLOAT64
+        )
+        batch = place.draw(SAMPLE // 8, np.random.default_rng(0))
+        _, argument, _, _, at, *_ = self._read(torch.stack(batch.coordinates, 1).numpy())
+        return np.nan_to_num(argument - at)
 
     @torch.no_grad()
     def _read(self, points: Array) -> list[Array]:
@@ -177,18 +202,36 @@ class Selector:
             levels.append(np.where(visits & ~np.isnan(value), level, -np.inf) + 0 * argument)
         return levels
 
-    def gaps(self, points: Array) -> Array:
-        """Rows of distances from a threshold, in units that are safely above the error.
+    @property
+    def crosses(self) -> list[bool]:
+        """For each row of `gaps`, whether it changes sign at the free boundary."""
+        edges = [(self.sharp[:, 0] & self.on_mesh)[v[:, 0] & ~self.fronts] for v in self.visits]
+        return [True] * int(self.fronts.sum()) + np.concatenate(edges).tolist()
 
-        The first `fronts.sum()` change sign at a front. The others vanish on a contact set.
+    def gaps(self, points: Array) -> Array:
+        """Rows that either cross 0 at the free boundary, or vanish on a contact set.
+
+        The latter are distances from a threshold, in units that are safely above the error.
         """
-        _, argument, _, _, at, held, lo, hi, *beside = self._read(points)
+        _, argument, _, _, at, held, lo, hi, *beside = table = self._read(points)
         rows = [(gap := (argument - at) / (CLEAR * self.error))[self.fronts]]
-        for side, visits, value in zip((-1, 1), self.visits, beside, strict=True):
-            # Where the jump does not push, the argument only fades away, and has no edge.
+        sides = zip((-1, 1), self.visits, beside, self._sides(table), strict=True)
+        for side, visits, value, level in sides:
+            row = np.where(self.sharp & self.on_mesh, level, side * gap)
             fades = self.sharp & (hi > lo) & (held == value)
-            rows.append(np.where(fades, np.nan, side * gap)[visits[:, 0] & ~self.fronts])
+            rows.append(np.where(fades, np.nan, row)[visits[:, 0] & ~self.fronts])
         return np.vstack(rows)
+
+    def distances(self, points: Array) -> Array:
+        """From the nearest threshold, in units that are safely above the error."""
+        _, argument, _, _, at, *_ = self._read(points)
+        return np.nan_to_num(np.abs(argument - at) / (CLEAR * self.error)).min(0)
+
+    @property
+    def never_arrives(self) -> bool:
+        """Whether nothing pushes the argument onto a threshold, from any side that it visits."""
+        pairs = list(zip(self.visits, self.fades, strict=True))
+        return any(v.any() for v, _ in pairs) and all((fades | ~v).all() for v, fades in pairs)
 
     def contact(self, points: Array) -> Mask:
         return np.maximum(*self._sides(self._read(points))).min(0) <= 0

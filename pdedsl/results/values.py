@@ -1,7 +1,10 @@
 """The values of a solution, and of its graphs, at the points that a user asks for."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property, partial
+from math import inf, nan
 from typing import Any
 
 import numpy as np
@@ -10,6 +13,7 @@ import torch
 from numpy.typing import ArrayLike
 from sympy.core.function import AppliedUndef
 
+from pdedsl.analysis.comparison import diffuses
 from pdedsl.analysis.fields import Field, sample_points
 from pdedsl.arrays import Array, Mask
 from pdedsl.compiler.compile import CompiledProblem, Readout, compile_problem
@@ -18,7 +22,8 @@ from pdedsl.language.expressions import as_expr
 from pdedsl.language.terms import SetExpr, Term
 from pdedsl.problem import Problem
 from pdedsl.results import fronts, points
-from pdedsl.results.selection import Selector, find_term, graph_terms
+from pdedsl.results.selection import Selector, Where, find_term, graph_terms
+from pdedsl.results.sharpening import Approximation, Sharpening
 from pdedsl.runtime.report import Report
 
 
@@ -46,6 +51,8 @@ class Values:
 
         Points outside the domain or the time span give NaN: nothing was solved there.
         """
+        if (selected := self._from_graph(expr, coordinates)) is not None:
+            return selected
         readout = self._readout([expr])
         return self._map(
             lambda rows: readout(self.field.read, torch.from_numpy(rows))[0].numpy(), coordinates
@@ -60,21 +67,76 @@ class Values:
         return self._map(self._selector(term).contact, coordinates) == 1
 
     def free_boundary(self, term: Any = None, /, **fixed: float) -> Array | list[Array]:
-        """Where the argument of f(u) leaves or crosses a threshold.
+        """Where the argument of f(u) leaves or crosses a threshold, to 1% or with a warning.
 
         With one coordinate left free, the sorted points. With two, curves of shape (N, 2).
         """
-        return fronts.free_boundary(self._selector(term), fixed)
+        system, place = self.problem.system, self._place(term)
+
+        def measure(solution: Approximation) -> fronts.Boundary:
+            return fronts.free_boundary(self._selector_of(solution, place), fixed)
+
+        change = partial(fronts.moved, system, fixed)
+        return self._sharpening.settle("the free boundary", measure, change)[0]
 
     def extinction_time(self, term: Any = None, /, **spans: float) -> float | None:
-        """The time from which the contact set is the whole domain, or None if it never is."""
+        """The time from which the contact set is the whole domain, or None if it never is.
+
+        It is good to 1% of the time since the start. If that cannot be told, it is NaN.
+        """
         system, v = self.problem.system, self.problem.system.variables
-        places = sample_points(self.compiled, 2048).numpy()[:, : v.dimension].T
-        given = dict(zip((x.name for x in v.declared), places, strict=False)) | spans
-        columns = points.broadcast(system, given | {v.declared[-1].name: 0.0})
-        return fronts.extinction_time(
-            system, self._selector(term).contact, np.column_stack(columns)[:, :-1]
+        if not (span := system.span):
+            raise ProblemError("A steady problem has no extinction time.")
+        inside = sample_points(self.compiled, 2048).numpy()[:, : v.dimension].T
+        given = dict(zip((x.name for x in v.declared), inside, strict=False)) | spans
+        columns = points.broadcast(system, given | {v.declared[-1].name: span[1]})
+        last, selector = np.column_stack(columns), self._selector(term)
+        # By the strong maximum principle, what is not pushed onto a threshold never gets there.
+        if selector.distances(last).max() > 1 or (selector.never_arrives and diffuses(system)):
+            return None
+
+        def measure(solution: Approximation) -> float | None:
+            if solution.on_mesh:  # near the threshold, its error falls with the gap
+                solution = replace(solution, error=solution.error / 1000)
+            finer = self._selector_of(solution, self._place(term))
+            time = fronts.extinction_time(finer, last[:, :-1])
+            return nan if time is None and finer.distances(last).max() <= 1 else time
+
+        def change(a: float | None, b: float | None) -> float:
+            if a is None or b is None or a == b:
+                return 0.0 if a == b else inf
+            return abs(a - b) / (max(a, b) - span[0])
+
+        time, known = self._sharpening.settle("the extinction time", measure, change)
+        return time if known else nan
+
+    @cached_property
+    def _sharpening(self) -> Sharpening:
+        return Sharpening(self.compiled, self.field, self.report)
+
+    def _selector_of(self, solution: Approximation, place: Where) -> Selector:
+        return Selector(
+            self.problem.system, solution.field, place, solution.error, solution.on_mesh
         )
+
+    def _from_graph(self, expr: Any, coordinates: dict[str, ArrayLike]) -> Array | None:
+        """An enthalpy, by its relation. The second derivatives that stand for it are rough."""
+        v = self.problem.system.variables
+        e = self._own(expr) if isinstance(expr, AppliedUndef) else None
+        if e is None or v.widened(e) not in v.known or v.widened(e) in v.unknowns:
+            return None
+        for equation in self.problem.equations:
+            relation = equation.lhs - equation.rhs
+            slope = relation.single.diff(e)
+            if len(relation.terms) != 1 or slope == 0 or relation.single.has(sp.Derivative):
+                continue
+            term = SetExpr(sp.S.Zero, relation.terms)
+            if not (slope.has(AppliedUndef) or sp.Tuple(*term.expressions).has(e)):
+                with suppress(ProblemError):  # it was merged with another graph
+                    rest = self.evaluate(relation.single.xreplace({e: 0}), **coordinates)
+                    total = rest + self.selection(term, **coordinates)
+                    return -total / self.evaluate(slope, **coordinates)
+        return None
 
     def _map(self, function: Callable[[Array], Any], coordinates: dict[str, ArrayLike]) -> Array:
         system = self.problem.system
@@ -98,6 +160,9 @@ class Values:
         )
 
     def _selector(self, term: Any) -> Selector:
+        return Selector(self.problem.system, self.field, self._place(term), self.report.estimate)
+
+    def _place(self, term: Any) -> Where:
         if term is not None:
             given = SetExpr.of(term, "The term")
             names = {
@@ -110,8 +175,7 @@ class Values:
                 for t in given.terms
             )
             term = SetExpr(self._own(given.single), tuple(terms))
-        system = self.problem.system
-        return Selector(system, self.field, find_term(system, term), self.report.estimate)
+        return find_term(self.problem.system, term)
 
     def _own(self, expr: sp.Expr) -> sp.Expr:
         """Match symbols and unknowns by name: after `load`, nobody recalls their assumptions."""

@@ -10,6 +10,7 @@ from threadpoolctl import threadpool_limits
 from pdedsl.analysis.comparison import why_no_comparison
 from pdedsl.analysis.data_spots import inner_places
 from pdedsl.analysis.fields import Field
+from pdedsl.analysis.impacts import has_impacts
 from pdedsl.analysis.scale_analysis import ScaleAnalysis
 from pdedsl.arrays import Array
 from pdedsl.compiler.compile import CompiledProblem
@@ -112,7 +113,9 @@ class Grids:
             ends=np.r_[span[0], self.analysis.details.breaks[-1], span[1]],
             steps=steps * self.ratio**index,
             grading=self._grading(index, -1),
-            order=TUNING.bdf_orders[self.dimension],
+            order=TUNING.impact_order
+            if has_impacts(self.system)
+            else TUNING.bdf_orders[self.dimension],
         )
         try:
             frames = integrate(evolution, self.newton, stepping)

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import linalg
 
 from pdedsl.analysis.fields import Field
-from pdedsl.arrays import Array
+from pdedsl.arrays import Array, Mask
 from pdedsl.engines.grid.hierarchy import Grids
 from pdedsl.engines.grid.steady import Steady
 from pdedsl.engines.grid.tuning import TUNING
@@ -22,8 +22,30 @@ def search(grids: Grids, known: list[Field], rng: np.random.Generator) -> Iterat
     polished = [steady.near(grids.state(steady.discrete, field)) for field in known]
     states = [state for state in polished if state is not None]
     draw = partial(_start, steady, rng=rng)
-    for state in deflation.search(grids.newton, steady.linearize, states, draw, TUNING.precision):
+    for state in deflation.search(
+        grids.newton,
+        steady.linearize,
+        states,
+        draw,
+        partial(_along_modes, grids, steady),
+        TUNING.precision,
+    ):
         yield grids.function(steady.discrete, np.zeros(0), [state])
+
+
+def _along_modes(grids: Grids, steady: Steady, state: Array) -> list[Array]:
+    """Each unstable mode of a state has, as a rule, crossed a bifurcation to another."""
+    if steady.discrete.size > TUNING.stability_unknowns or not _has_flow(grids):
+        return []
+    flow, inner = _flow(grids, steady, state)
+    rates, modes = linalg.eig(flow)
+    unstable = [n for n in np.argsort(rates.real) if rates[n].real < 0][: TUNING.search_modes]
+    starts = []
+    for mode in (modes[:, n].real for n in unstable if len(unstable) > 1):
+        shape = np.zeros(len(state))
+        shape[inner] = mode / np.abs(mode).max() * max(rms(state), 1)
+        starts += [state + amplitude * shape for amplitude in (1, -1, 0.4, -0.4)]
+    return starts
 
 
 def _start(steady: Steady, states: list[Array], rng: np.random.Generator) -> Array:
@@ -45,11 +67,21 @@ def _start(steady: Steady, states: list[Array], rng: np.random.Generator) -> Arr
 
 def is_stable(grids: Grids, field: Field) -> bool | None:
     """Under the flow u_t = (the equation's side with +Δu). None if an equation has no such side."""
-    if any(equation.lead is None for equation in grids.system.equations):
+    if not _has_flow(grids):
         return None
     level = max((n for n in range(8) if grids.unknowns(n) <= TUNING.stability_unknowns), default=0)
     steady = grids.steady(level, field)
-    discrete, state = steady.discrete, grids.state(steady.discrete, field)
+    flow, _ = _flow(grids, steady, grids.state(steady.discrete, field))
+    return bool(linalg.eigvals(flow).real.min() > 0)
+
+
+def _has_flow(grids: Grids) -> bool:
+    return all(equation.lead is not None for equation in grids.system.equations)
+
+
+def _flow(grids: Grids, steady: Steady, state: Array) -> tuple[Array, Mask]:
+    """The A of u_t + A u = 0 near a state, on the nodes that no condition holds, and those."""
+    discrete = steady.discrete
     jacobian = steady.linearize(state).jacobian.matrix.toarray()
     masses = np.zeros(discrete.size)
     for patch in (patch for patch in discrete.patches if patch.index == 0):
@@ -64,4 +96,4 @@ def is_stable(grids: Grids, field: Field) -> bool | None:
         else jacobian[:0]
     )
     flow = (jacobian[inner][:, inner] - jacobian[inner][:, ~inner] @ held) / masses[inner, None]
-    return bool(linalg.eigvals(flow).real.min() > 0)
+    return flow, inner

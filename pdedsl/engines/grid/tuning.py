@@ -29,6 +29,7 @@ class Tuning:
     most_steps: int = 2**20  # that the spots may ask for: some ten minutes
     shown_times: int = 8  # of a result with no solved mesh: enough for any stencil
     bdf_orders: tuple[int, ...] = (4, 2, 2, 2)  # beyond 2, waves on a mesh are unstable
+    impact_order: int = 2  # a higher one rebounds, by an amount that no refinement settles
     front_blur: float = 0.3  # times √N of N cells: a front then moves a cell or so in a step
     cell_samples: tuple[int, ...] = (1, 64, 4, 2)  # along each axis, for the mean of rough data
     rough: float = 0.02  # of the data's range: a cell's mean this far from its node shows a jump
@@ -47,6 +48,7 @@ class Tuning:
     monotone_sweeps: int = 300  # each moves a front by a cell at least
     extreme_unknowns: int = 10_000  # beyond this, a coarser mesh has chosen the branch
     search_levels: tuple[int, ...] = (0, 3, 1, 0)  # the finest mesh on which a start is cheap
+    search_modes: int = 24  # unstable ones of each state, along which others branch off
     search_tol: float = 1e-4  # states are refined this far, so that false ones drop out
     stability_unknowns: int = 1200  # the eigenvalues are those of a dense matrix
 

@@ -12,9 +12,7 @@ import numpy as np
 import torch
 
 from pdedsl.analysis.fields import POINTS, distance, outputs
-from pdedsl.analysis.scales import rms
 from pdedsl.engines.pinn.field import Networks
-from pdedsl.engines.pinn.levenberg import gram
 from pdedsl.engines.pinn.loss import Loss, Term
 from pdedsl.engines.pinn.plan import Plan
 from pdedsl.engines.pinn.tuning import TUNING
@@ -85,25 +83,3 @@ def _steeper(term: Term) -> Term:
     parameters = term.regularization
     k = [k if use.exact else 4 * k for k, use in zip(parameters.k, uses, strict=True)]
     return replace(term, regularization=replace(parameters, k=k))
-
-
-def standard_errors(loss: Loss, error: float, rng: np.random.Generator) -> list[float]:
-    """Of the fitted parameters, for independent noise of the size of the data's misfit.
-
-    The solution's own relative `error` is smooth, so it does not average out over the data.
-    """
-    sizes = loss.network.parameter_scales
-    bound = loss.on(batches := loss.fresh(POINTS // 2, rng))
-    data = [n for n, term in enumerate(loss.terms) if term.is_data]
-    freedom = sum(len(batches[n].coordinates[0]) for n in data) - len(sizes)
-    normal = gram(loss.linearize(bound)[1]).tril().double()
-    normal = normal + normal.tril(-1).T
-    normal.diagonal().add_(1e-14 * normal.diagonal().max())
-    variances = torch.linalg.solve(
-        normal, normal.new_tensor(np.eye(len(normal), len(sizes)))
-    ).diagonal()
-    noise = loss.value([bound[n] for n in data]) / freedom if freedom else inf
-    noise += error**2 * sum(
-        (loss.terms[n].weights[0] * rms(batches[n].given[0])) ** 2 for n in data
-    )
-    return ((noise * variances).sqrt().cpu().numpy() * sizes).tolist()

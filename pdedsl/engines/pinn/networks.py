@@ -28,6 +28,7 @@ class Blueprint(BaseModel):
     offsets: tuple[float, ...]
     amplitudes: tuple[float, ...]
     guesses: tuple[float, ...] = ()
+    parameter_sizes: tuple[float, ...] = ()
 
 
 class Network(nn.Module):
@@ -98,7 +99,8 @@ class Network(nn.Module):
     @property
     def parameter_scales(self) -> tuple[float, ...]:
         """How far each fitted parameter moves with a unit of its weight."""
-        return tuple(abs(guess) or 1.0 for guess in self.blueprint.guesses)
+        blueprint = self.blueprint
+        return blueprint.parameter_sizes or tuple(abs(guess) or 1.0 for guess in blueprint.guesses)
 
     def _fitted(self, coordinates: Sequence[Tensor], tape: Tape | None) -> Sequence[Tensor]:
         if self.constants is None:

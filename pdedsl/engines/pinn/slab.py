@@ -115,6 +115,7 @@ class TimeSlab:
             offsets=tuple(levels) if scaled else (0.0,) * self.unknowns,
             amplitudes=tuple(sizes) if scaled else (1.0,) * self.unknowns,
             guesses=self.plan.guesses,
+            parameter_sizes=tuple(self.scales.sizes[self.unknowns :]),
         )
 
     def _generator(self) -> torch.Generator:

@@ -11,15 +11,16 @@ from pdedsl.engines.interface import OwnEstimate, Task
 from pdedsl.engines.pinn.checkpoint import capture
 from pdedsl.engines.pinn.curriculum import Curriculum, steps_in_time
 from pdedsl.engines.pinn.error_equation import ErrorEquation, UnresolvedError
-from pdedsl.engines.pinn.estimate import compare, standard_errors
+from pdedsl.engines.pinn.estimate import compare
 from pdedsl.engines.pinn.field import Networks
+from pdedsl.engines.pinn.fit import Projection, Regression
 from pdedsl.engines.pinn.loss import Loss, Term
 from pdedsl.engines.pinn.networks import Network
 from pdedsl.engines.pinn.phases import NotFiniteError, Phase
 from pdedsl.engines.pinn.plan import Plan
 from pdedsl.engines.pinn.slab import TimeSlab
 from pdedsl.engines.pinn.slab_lengths import shorter_span, slabs_needed
-from pdedsl.engines.pinn.stages import Stage
+from pdedsl.engines.pinn.stages import MOST_LM_WEIGHTS, Stage
 from pdedsl.engines.pinn.state import State
 from pdedsl.engines.pinn.tuning import TUNING
 from pdedsl.engines.settings import MLP, MOST_WINDOWS
@@ -33,6 +34,7 @@ class Trainer:
         self.state = state
         self.budget = task.budget
         self.estimate_seconds = 0.0
+        self.regression: Regression | None = None  # of the best networks
         self.start = None if task.start is None else start_values(task.compiled, task.start)
 
     def train(self) -> tuple[Networks, Report]:
@@ -43,9 +45,8 @@ class Trainer:
             while not (reason := self._run_stage()):
                 state.stage += 1
                 state.slab_index = 0
-            loss = state.slabs[0].loss
-            if errors and loss and isinstance(loss.network.blueprint.shape, MLP):
-                errors = standard_errors(loss, state.estimate, state.rng)
+            if self.regression:
+                errors = self.regression.standard_errors(state.estimate).tolist()
         except NotFiniteError as error:
             reason, culprit = "not finite", error.culprit
         except KeyboardInterrupt:
@@ -74,8 +75,29 @@ class Trainer:
             state.slab_index += 1
             if not stage.index and (span := self._next_span(slab)):
                 self._open(span)
+        regression = self._fit()
         self._assess()
+        if state.best is state.before:
+            self.regression = regression
         return self._reason_to_stop()
+
+    def _fit(self) -> Regression | None:
+        loss, rng = self.state.slabs[0].loss, self.state.rng
+        if not (self.plan.guesses and loss and isinstance(loss.network.blueprint.shape, MLP)):
+            return None
+        if self.plan.stages.weights(loss.network.blueprint.shape) > MOST_LM_WEIGHTS:
+            return None
+        projection = Projection(loss, rng)
+        projection.improve(self.budget)
+        return projection.regression()
+
+    def _blurs_the_fit(self) -> bool:
+        """Whether the solution's error adds to the standard errors, so that it should go on."""
+        state, fit = self.state, self.regression
+        extra = sum(p.estimate <= AIM * self.task.tol for p in state.history) - 1
+        if not fit or extra >= TUNING.fit_stages or self.budget.spent:
+            return False
+        return bool((state.estimate * fit.leverage > TUNING.fit_margin * fit.from_noise).any())
 
     def _shorter_span(self, slab: TimeSlab) -> Interval | None:
         plan = self.plan
@@ -174,7 +196,7 @@ class Trainer:
     def _reason_to_stop(self) -> Reason | None:
         state, schedule, stages = self.state, self.plan.settings.schedule, self.plan.stages
         scheduled = state.stage + 1 < len(schedule.k or ())
-        if not scheduled and state.estimate <= AIM * self.task.tol:
+        if not scheduled and state.estimate <= AIM * self.task.tol and not self._blurs_the_fit():
             return "tolerance"
         if not scheduled and schedule.k and schedule.steps:
             return "schedule"

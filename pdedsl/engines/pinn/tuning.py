@@ -93,6 +93,15 @@ class Tuning:
     scaling_points: int = 1024  # enough for a root mean square
     most_observations: int = 4096  # in a step, for each `Data`
 
+    # Fitted parameters, after each stage.
+    fit_turns: int = 2  # Gauss-Newton steps in them: training has brought them near
+    fit_steps: int = 8  # on the equations, before and after each
+    longest_fit_step: float = 0.5  # in sizes of the guess: beyond it a linear model means little
+    reweightings: int = 6  # of the sets of data by their noise
+    least_noise: float = 1e-7  # of the observations: no set is trusted beyond the solver
+    fit_margin: float = 0.3  # of a standard error, that the solution's own error may add
+    fit_stages: int = 2  # that are spent on that, once the tolerance is met
+
     # Time slabs.
     slab_radians: float = 12.0  # of change in time, that one network holds well
     slab_radians_in_space: float = 4.0  # less, if it must hold space too
