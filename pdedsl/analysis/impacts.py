@@ -8,7 +8,7 @@ from pdedsl.ir.system import System
 def has_impacts(system: System) -> bool:
     """Whether an obstacle holds the position of something that has inertia."""
     v, orders = system.variables, system.time_orders
-    for term in (term for s in system.statements for term in s.expr.terms):
+    for term in (term for s in system.equations for term in s.expr.terms):
         for jet in v.jets_in(term.argument) if sp.EmptySet in term.graph.values else ():
             own = v.jets[jet]
             if not any(own.orders) and (orders[own.unknown] > 1 or _is_position(system, jet)):

@@ -28,6 +28,7 @@ WORK = 12_000  # about as many milliseconds
 MARGIN = 4  # a reference aims this many times below the tolerance
 FAR = 0.02  # a steady network this far from the reference may have found another solution
 MOST_TRIES = 4  # to find that one
+SLACK = 1.5  # the estimate of a reference may be too low by this factor
 ROUGHNESS = 10  # an engine's own estimate may be off by this factor
 
 
@@ -105,7 +106,7 @@ class ReferenceEstimator:
         self.latest = own
         if gap is None:
             return own.total
-        lo = max(gap.distance**2 - gap.error**2, 0) ** 0.5
+        lo = max(gap.distance**2 - (SLACK * gap.error) ** 2, 0) ** 0.5
         hi = hypot(gap.distance, gap.error)
         if lo > max(self.task.tol, gap.error):
             return gap.distance  # the own estimate takes time, and would change nothing

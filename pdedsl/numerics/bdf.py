@@ -76,12 +76,15 @@ class Stepping:
     """The integration starts afresh at each of the `ends` of the span's pieces, as data jump there.
 
     No step is longer than the span over `steps`, or than the `grading` allows.
+    With `impacts`, it also starts afresh where no step is short enough. Its first steps are
+    implicit Euler's, which are inelastic. A higher order would rebound, by a random amount.
     """
 
     ends: Array
     steps: float
     grading: Grading
     order: int
+    impacts: bool
 
 
 def integrate(evolution: Evolution, newton: Newton, plan: Stepping) -> tuple[Array, list[Array]]:
@@ -135,6 +138,11 @@ def _frames(
         growth = 0.85 / (excess + 1e-12) ** (1 / (order + 1))
         dt = min(longest, (time - now) * np.clip(growth, 0.2, 1 + 2 / order))
         if excess > 3 and time - now > first_step:
+            continue
+        if excess > 3 and plan.impacts:
+            start = frames[-1]
+            frames = [start]
+            dt = 4 * first_step
             continue
         dt = max(dt, min(first_step, 2 * (time - now)))
         frames = [*frames[-order:], frame]

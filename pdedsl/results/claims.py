@@ -1,6 +1,5 @@
 """What may be said of a solution's uniqueness and branch, and the evidence for it."""
 
-
 from pdedsl.analysis.comparison import theorem, why_no_comparison
 from pdedsl.analysis.impacts import has_impacts
 from pdedsl.compiler.compile import CompiledProblem

@@ -16,6 +16,7 @@ from pdedsl.results.selection import Selector
 NODES = (0, 4001, 401)  # along each free coordinate, by their number
 NEAR_ENDS = (0, 1500, 30)  # more, that crowd towards each end
 TIMES = 64
+EXACT = 1e-4  # of a clear gap
 FARTHEST = 0.25
 POWERS = np.linspace(1, 4, 31)
 
@@ -144,8 +145,8 @@ def extinction_time(selector: Selector, places: Array) -> float | None:
 
     if gaps[-1] > 1:
         return None
-    if selector.on_mesh:
-        return passing(1)
+    if selector.on_mesh:  # near the threshold, its error falls with the gap
+        return passing(EXACT) if gaps[-1] < EXACT else None
     first, second, third = map(passing, (16, 4, 1))
     ratio = (third - second) / (second - first) if second > first > start else 0
     time = third + (third - second) * ratio / (1 - ratio) if ratio < 0.9 else np.inf

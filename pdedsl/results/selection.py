@@ -223,9 +223,13 @@ class Selector:
         return np.vstack(rows)
 
     def distances(self, points: Array) -> Array:
-        """From the nearest threshold, in units that are safely above the error."""
+        """From the nearest threshold, in units that are safely above the error.
+
+        An overshoot to a side that the argument never really visits does not count.
+        """
         _, argument, _, _, at, *_ = self._read(points)
-        return np.nan_to_num(np.abs(argument - at) / (CLEAR * self.error)).min(0)
+        gaps = np.nan_to_num((argument - at) / (CLEAR * self.error))
+        return np.maximum(-gaps * self.visits[0], gaps * self.visits[1]).clip(0).min(0)
 
     @property
     def never_arrives(self) -> bool:

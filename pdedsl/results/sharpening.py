@@ -21,6 +21,7 @@ T = TypeVar("T")
 ACCURACY = 0.01  # that a derived result is held to
 SETTLED = ACCURACY / 3  # its change from one solution to the next
 WORK = 10_000  # for all finer solutions together: about as many milliseconds
+FIRST = 1e-4  # after a network, a mesh need be no better to begin with
 FINEST = 1e-9
 DOUBT = 3.0  # with no finer solution, a result must bear an error this many times larger
 
@@ -65,6 +66,7 @@ class Sharpening:
         return results[-1], known
 
     def _sequence(self) -> Iterator[Approximation]:
+        yield from [self.given] * (self.given.on_mesh and bool(self.engine or self.finer))
         yield from list(self.finer)
         while finer := self._refine():
             self.finer.append(finer)
@@ -75,7 +77,7 @@ class Sharpening:
         last, given = self.finer[-1] if self.finer else self.given, self.given
         if self.engine is None or (self.finer and last.error < FINEST):
             return None
-        tol = max(last.error / (3 if self.finer else 1), FINEST / 3)
+        tol = max(last.error / 3, FINEST / 3) if last.on_mesh else max(last.error, FIRST)
         task = Task(self.compiled, tol, Budget(None, None), start=given.field)
         try:
             before = self._reference

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from functools import cached_property, partial
 from math import inf, nan
 from typing import Any
@@ -96,8 +95,6 @@ class Values:
             return None
 
         def measure(solution: Approximation) -> float | None:
-            if solution.on_mesh:  # near the threshold, its error falls with the gap
-                solution = replace(solution, error=solution.error / 1000)
             finer = self._selector_of(solution, self._place(term))
             time = fronts.extinction_time(finer, last[:, :-1])
             return nan if time is None and finer.distances(last).max() <= 1 else time

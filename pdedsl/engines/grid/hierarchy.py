@@ -113,9 +113,8 @@ class Grids:
             ends=np.r_[span[0], self.analysis.details.breaks[-1], span[1]],
             steps=steps * self.ratio**index,
             grading=self._grading(index, -1),
-            order=TUNING.impact_order
-            if has_impacts(self.system)
-            else TUNING.bdf_orders[self.dimension],
+            order=TUNING.bdf_orders[self.dimension],
+            impacts=has_impacts(self.system),
         )
         try:
             frames = integrate(evolution, self.newton, stepping)

@@ -66,13 +66,19 @@ def _start(steady: Steady, states: list[Array], rng: np.random.Generator) -> Arr
 
 
 def is_stable(grids: Grids, field: Field) -> bool | None:
-    """Under the flow u_t = (the equation's side with +Δu). None if an equation has no such side."""
+    """Under the flow u_t = (the equation's side with +Δu).
+
+    None if an equation has no such side, or if the slowest rate is lost in the mesh's error.
+    """
     if not _has_flow(grids):
         return None
     level = max((n for n in range(8) if grids.unknowns(n) <= TUNING.stability_unknowns), default=0)
-    steady = grids.steady(level, field)
-    flow, _ = _flow(grids, steady, grids.state(steady.discrete, field))
-    return bool(linalg.eigvals(flow).real.min() > 0)
+    rates = []
+    for index in (level, level - 1):
+        steady = grids.steady(index, field)
+        flow, _ = _flow(grids, steady, grids.state(steady.discrete, field))
+        rates.append(linalg.eigvals(flow).real.min())
+    return bool(rates[0] > 0) if abs(rates[0]) > abs(rates[0] - rates[1]) else None
 
 
 def _has_flow(grids: Grids) -> bool:

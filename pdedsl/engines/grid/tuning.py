@@ -29,7 +29,6 @@ class Tuning:
     most_steps: int = 2**20  # that the spots may ask for: some ten minutes
     shown_times: int = 8  # of a result with no solved mesh: enough for any stencil
     bdf_orders: tuple[int, ...] = (4, 2, 2, 2)  # beyond 2, waves on a mesh are unstable
-    impact_order: int = 2  # a higher one rebounds, by an amount that no refinement settles
     front_blur: float = 0.3  # times √N of N cells: a front then moves a cell or so in a step
     cell_samples: tuple[int, ...] = (1, 64, 4, 2)  # along each axis, for the mean of rough data
     rough: float = 0.02  # of the data's range: a cell's mean this far from its node shows a jump
