@@ -13,7 +13,7 @@ from pdedsl import solve
 
 def main(
     names: Annotated[
-        list[str], typer.Argument(help="Problems, or A, B, catalogue, fluxes, unseen.")
+        list[str], typer.Argument(help="Problems, or A, B, catalogue, fluxes, traps, unseen.")
     ],
     seconds: float = 60,
     tol: float | None = None,

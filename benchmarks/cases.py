@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks import fluxes, references, unseen
+from benchmarks import fluxes, references, traps, unseen
 from benchmarks.restate import restate
 from pdedsl import Problem, read_problem, solve
 
@@ -26,6 +26,7 @@ GROUPS = {
     "catalogue": CLASS_A + CLASS_B,
     "unseen": tuple(UNSEEN),
     "fluxes": tuple(fluxes.PROBLEMS),
+    "traps": tuple(traps.PROBLEMS),
 }
 POINTS = 50_000
 
@@ -41,7 +42,8 @@ class Case:
     def points(self):
         system, rng = self.problem.system, np.random.default_rng(1)
         space = system.window.inside(POINTS, rng).T if system.window else []
-        return [*space, *([rng.uniform(*system.span, POINTS)] if system.span else [])]
+        others = system.ranges[len(space) :]
+        return [*space, *(rng.uniform(lo, hi, POINTS) for lo, hi in others)]
 
     @cached_property
     def values(self):
@@ -66,13 +68,13 @@ class Case:
     def of(solution, points):
         problem = solution.problem
         u = min(problem.unknowns, key=lambda f: not f.name.startswith("u"))
-        names = [x.name for x in problem.coordinates]
+        names = [x.name for x in problem.system.variables.declared]
         return solution.evaluate(u, **dict(zip(names, points, strict=True)))
 
 
 @cache
 def case(name):
-    if make := (UNSEEN | fluxes.PROBLEMS).get(name):
+    if make := (UNSEEN | fluxes.PROBLEMS | traps.PROBLEMS).get(name):
         return Case(*make())
     path = Path(__file__).parents[1] / "problems" / f"{name}.py"
     return Case(read_problem(path), getattr(references, name))

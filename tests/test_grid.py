@@ -53,7 +53,7 @@ def test_second_order(name):
     levels = list(islice(Refinement(Grids(compiled, Work(Budget(None, None)))), 4))
     points = sample_points(compiled)
     truth = known.truth(*points.numpy().T)
-    errors = [relative(outputs(compiled, level.field, points)[0], truth) for level in levels]
+    errors = [relative(outputs(compiled, level.field)[0], truth) for level in levels]
     order = -np.polyfit(np.log([level.field.axes[0].cells for level in levels]), np.log(errors), 1)[
         0
     ]

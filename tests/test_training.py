@@ -91,8 +91,7 @@ def test_no_solution_is_never_converged():
     solution = solve(problem, steps=120)
     assert solution.error_estimate > 1e-2
     assert "Not converged" in str(solution)
-    with pytest.raises(ProblemError, match="no isolated solution"):
-        solve(problem, method="grid")
+    assert solve(problem, method="grid").report.reason == "failed"
 
 
 def test_a_term_that_is_not_finite_is_named():
@@ -141,7 +140,7 @@ def test_batch_sizes_recur_in_float32():
     like = torch.zeros(())
     where = SamplingRegion(INTERIOR, shipped("dead_core").system.geometry, (), None, like)
     sampler = Scattered(where, True, None, np.random.default_rng(0))
-    sampler.pool = where.uniform(8000, sampler.rng)
+    sampler.pool = where.draw(8000, sampler.rng)
     sampler.probabilities = 1 / 16_000 + sampler.rng.dirichlet(np.full(8000, 0.02)) / 2
     batches = [sampler.draw(1000) for _ in range(30)]
     assert len({batch.weight.shape for batch in batches}) <= 3

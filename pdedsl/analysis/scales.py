@@ -98,7 +98,8 @@ def responses(
     for row, value in zip(table, values, strict=True):
         if value.requires_grad:
             slopes = torch.autograd.grad(
-                value, jets, torch.ones_like(value), True, materialize_grads=True
+                value, jets, torch.ones_like(value), True, allow_unused=True
             )
-            row[:] = [rms(s * g) for s, g in zip(slopes, gains or [1.0] * len(jets), strict=True)]
+            pairs = zip(slopes, gains or [1.0] * len(jets), strict=True)
+            row[:] = [0 if slope is None else rms(slope * gain) for slope, gain in pairs]
     return table

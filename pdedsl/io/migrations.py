@@ -125,7 +125,7 @@ def _training(state: Tree) -> Tree:
         ],
         "before": state["before"],
         "best": state["best"],
-        "change": state["change"] and _picked(state["change"], "moved residual gain bias floor"),
+        "change": state["change"] and _picked(state["change"], "residual gain bias"),
         "estimate": state["estimate"],
         "history": state["history"],
         "step_seconds": state["pace"],

@@ -19,6 +19,7 @@ def numpy_function(symbols: Sequence[sp.Symbol], expr: sp.Basic) -> Callable[...
     """
     if unknowns := ordered(expr.atoms(AppliedUndef)):
         raise UnsupportedError(f"{show(unknowns[0])} has no formula.", "Give it one.")
+    expr = expr.replace(sp.sech, lambda z: 1 / sp.cosh(z))  # its usual code overflows to NaN
     everything = dict.fromkeys([*symbols, *ordered(expr.atoms(sp.Symbol))])
     renamed = {s: sp.Symbol(f"y{n}", **s.assumptions0) for n, s in enumerate(everything)}
     arguments = [renamed[symbol] for symbol in symbols]

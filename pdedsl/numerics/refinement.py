@@ -104,6 +104,7 @@ class Refinement:
 
     def _solve(self, index: int) -> Level:
         hierarchy, work = self.hierarchy, self.hierarchy.work
+        work.require_more()
         if not self._affordable():
             raise SpentError
         done, began = work.done, work.budget.elapsed

@@ -24,11 +24,14 @@ def check_well_posed(system: System) -> None:
     points[:, : v.dimension] = geometry.inside(POINTS, rng)
     frozen, directions = linearized.frozen(points), rng.standard_normal((v.dimension, POINTS))
     directions[:, : v.dimension] = np.eye(v.dimension)[:, :POINTS]
+    order = max(v.space_order(jet) for _, jet in linearized.coefficients)
+    power = order / max(*system.time_orders, 1) if len(v.unknowns) == 1 else 1  # s goes as k**power
     rates = []
     for k in WAVENUMBERS:
         waves = 1j * k * directions / (geometry.hi - geometry.lo)[:, None]
         exponents = [*waves, *[0.0] * (len(v.family) + 1)]
-        roots = np.nan_to_num(frozen.roots(len(exponents) - 1, exponents, k / (span[1] - span[0])))
+        scale = k**power / (span[1] - span[0])
+        roots = np.nan_to_num(frozen.roots(len(exponents) - 1, exponents, scale))
         rates.append((roots.real * (roots.real > 0.01 * np.abs(roots))).max(1, initial=0))
     if ((rates[0] * (span[1] - span[0]) > 1e3) & (rates[1] > 5 * rates[0])).mean() > 0.1:
         raise ProblemError(

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property, partial
 from math import inf, nan
 from typing import Any
@@ -22,7 +23,7 @@ from pdedsl.language.terms import SetExpr, Term
 from pdedsl.problem import Problem
 from pdedsl.results import fronts, points
 from pdedsl.results.selection import Selector, Where, find_term, graph_terms
-from pdedsl.results.sharpening import Approximation, Sharpening
+from pdedsl.results.sharpening import ACCURACY, Approximation, Sharpening
 from pdedsl.runtime.report import Report
 
 
@@ -70,12 +71,18 @@ class Values:
 
         With one coordinate left free, the sorted points. With two, curves of shape (N, 2).
         """
-        system, place = self.problem.system, self._place(term)
+        place, change = self._place(term), partial(fronts.moved, self.problem.system, fixed)
 
         def measure(solution: Approximation) -> fronts.Boundary:
-            return fronts.free_boundary(self._selector_of(solution, place), fixed)
+            """On a mesh, the active set is sure to a cell. The gap is sharper, if it agrees."""
+            by_gap = fronts.free_boundary(
+                self._selector_of(replace(solution, on_mesh=False), place), fixed
+            )
+            if not solution.on_mesh:
+                return by_gap
+            by_force = fronts.free_boundary(self._selector_of(solution, place), fixed)
+            return by_gap if change(by_gap, by_force) < ACCURACY / 2 else by_force
 
-        change = partial(fronts.moved, system, fixed)
         return self._sharpening.settle("the free boundary", measure, change)[0]
 
     def extinction_time(self, term: Any = None, /, **spans: float) -> float | None:

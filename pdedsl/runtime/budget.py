@@ -5,6 +5,8 @@ from time import perf_counter
 
 from pdedsl.runtime import ranks
 
+GRACE = 0.1  # of the seconds, and of two more
+
 
 class Budget:
     def __init__(self, seconds: float | None, steps: int | None) -> None:
@@ -30,6 +32,11 @@ class Budget:
     @property
     def spent(self) -> bool:
         return self.closed or self.steps_left <= 0 or self.seconds_left <= 0
+
+    @property
+    def overdrawn(self) -> bool:
+        """Whether even the work that follows the last step must be given up."""
+        return self.seconds < inf and self.elapsed > self.seconds + GRACE * (self.seconds + 2)
 
     def count(self, began: float) -> None:
         """Record a step that began at this `elapsed` time."""

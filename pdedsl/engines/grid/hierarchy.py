@@ -4,6 +4,7 @@ from functools import cached_property
 from math import ceil, inf
 
 import numpy as np
+import sympy as sp
 import torch
 from threadpoolctl import threadpool_limits
 
@@ -24,6 +25,7 @@ from pdedsl.engines.grid.mass import keep_mass
 from pdedsl.engines.grid.mesh import Mesh
 from pdedsl.engines.grid.steady import Steady
 from pdedsl.engines.grid.tuning import TUNING
+from pdedsl.ir.levels import evaluate
 from pdedsl.numerics.bdf import NoStepError, Stepping, integrate
 from pdedsl.numerics.grading import Grading
 from pdedsl.numerics.newton import Newton
@@ -107,7 +109,8 @@ class Grids:
 
     def _evolve(self, index: int, coarse: Field | None, span: tuple[float, float]) -> GridFunction:
         discrete = self.discretization(index, coarse)
-        evolution = self._evolution(discrete, index, span[0])
+        data = next((b for b in self.compiled.shifted if b.region.kind == "initial"), None)
+        evolution = GridEvolution(discrete, self.smoothing(index), data, span[0])
         steps = TUNING.first_steps[self.dimension] * self.analysis.wavenumbers[-1]
         stepping = Stepping(
             ends=np.r_[span[0], self.analysis.details.breaks[-1], span[1]],
@@ -164,16 +167,13 @@ class Grids:
     def starting_values(self) -> GridFunction:
         """To have something to show, if no mesh was solved."""
         self.spots = ()
-        steady = self.steady(0)
-        if not self.system.span:
-            return self.function(steady.discrete, np.zeros(0), [steady.constant])
-        times = np.linspace(*self.system.span, TUNING.shown_times)
-        state = self._evolution(steady.discrete, 0, times[0]).initial[0]
-        return self.function(steady.discrete, times, [state] * len(times))
-
-    def _evolution(self, discrete: Discretization, index: int, start: float) -> GridEvolution:
-        data = next((b for b in self.compiled.shifted if b.region.kind == "initial"), None)
-        return GridEvolution(discrete, self.smoothing(index), data, start)
+        mesh, system, v = self.mesh(0), self.system, self.system.variables
+        points = np.column_stack([mesh.points(), np.zeros((mesh.size, int(v.evolves)))])
+        starts = map(system.initial.get, v.values, map(sp.Float, self.scales.levels))
+        frame = np.nan_to_num([evaluate(start, v.coordinates, points) for start in starts])
+        times = np.linspace(*system.span, TUNING.shown_times) if system.span else np.zeros(0)
+        frames = np.tile(frame, (max(len(times), 1), 1, 1)).reshape(-1, len(frame), *mesh.shape)
+        return GridFunction(mesh.axes, torch.from_numpy(times), torch.from_numpy(frames))
 
     def discretization(self, index: int, coarse: Field | None = None) -> Discretization:
         lower = self.compiled.side == "lower"

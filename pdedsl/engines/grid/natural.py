@@ -2,12 +2,16 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import sympy as sp
+from scipy.sparse.csgraph import connected_components
 
 from pdedsl.engines.grid.balances import Wall, on_wall
 from pdedsl.ir.system import Statement, System
 from pdedsl.ir.variables import Variables
 from pdedsl.language.expressions import slope
+
+MOST_COUPLED = 6  # conditions: the formulas for more would swell
 
 
 def normal_jets(expressions: Sequence[sp.Basic], axis: int, v: Variables) -> list[sp.Symbol]:
@@ -51,8 +55,25 @@ def solve_for_slopes(
 ) -> dict[sp.Symbol, sp.Expr]:
     """The normal slopes that the conditions fix. Empty if that takes a division that may fail."""
     expressions = [at_wall(condition, wall, v) for condition in conditions]
-    slopes = normal_jets(expressions, wall[0], v)
-    if len(slopes) != len(expressions):
+    shared = [{*normal_jets([expr], wall[0], v)} for expr in expressions]
+    count, labels = connected_components(np.array([[bool(a & b) for a in shared] for b in shared]))
+    solved: dict[sp.Symbol, sp.Expr] = {}
+    for label in range(count):
+        coupled = [expr for expr, own in zip(expressions, labels, strict=True) if own == label]
+        if not (found := _by_cramer(coupled, normal_jets(coupled, wall[0], v))):
+            return {}
+        solved |= found
+    fluxes = [d.flux for e in equations for d in e.balance.divergences if d.axis == wall[0]]
+    known = _divisors([*map(sp.factor_terms, fluxes), *expressions])
+    on_walls = [on_wall(flux, solved) for flux in fluxes]
+    finite = not sp.Tuple(*on_walls).has(sp.zoo, sp.nan)  # 1 over a Piecewise is taken at once
+    return solved if finite and _divisors(on_walls) <= known else {}
+
+
+def _by_cramer(
+    expressions: Sequence[sp.Expr], slopes: Sequence[sp.Symbol]
+) -> dict[sp.Symbol, sp.Expr]:
+    if not len(slopes) == len(expressions) <= MOST_COUPLED:
         return {}
     matrix = sp.Matrix([[slope(expr, jet) for jet in slopes] for expr in expressions])
     given = -sp.Matrix(expressions).xreplace(dict.fromkeys(slopes, sp.S.Zero))
@@ -60,12 +81,7 @@ def solve_for_slopes(
     if determinant == 0:
         return {}
     numerators = matrix.adjugate("berkowitz") * given
-    solved = {jet: x / determinant for jet, x in zip(slopes, numerators, strict=True)}
-    fluxes = [d.flux for e in equations for d in e.balance.divergences if d.axis == wall[0]]
-    known = _divisors([*map(sp.factor_terms, fluxes), *expressions])
-    on_walls = [on_wall(flux, solved) for flux in fluxes]
-    finite = not sp.Tuple(*on_walls).has(sp.zoo, sp.nan)  # 1 over a Piecewise is taken at once
-    return solved if finite and _divisors(on_walls) <= known else {}
+    return {jet: x / determinant for jet, x in zip(slopes, numerators, strict=True)}
 
 
 def _divisors(expressions: Sequence[sp.Expr]) -> set[sp.Expr]:

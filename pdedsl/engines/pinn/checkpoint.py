@@ -10,7 +10,7 @@ from pdedsl.analysis.sampling import Batch
 from pdedsl.analysis.scales import Scales
 from pdedsl.compiler.regularization import Regularization
 from pdedsl.engines.pinn import schema
-from pdedsl.engines.pinn.estimate import Change
+from pdedsl.engines.pinn.bias import Change
 from pdedsl.engines.pinn.loss import Term
 from pdedsl.engines.pinn.networks import Network
 from pdedsl.engines.pinn.phases import AnnealingPhase, GaussNewtonPhase, Phase

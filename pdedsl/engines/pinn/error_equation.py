@@ -9,7 +9,7 @@ In time, e is marched by BDF2, so it grows wherever the problem amplifies it.
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from math import inf, prod
+from math import inf, isqrt, prod
 
 import numpy as np
 import torch
@@ -34,13 +34,14 @@ from pdedsl.ir.frozen import Linearized
 from pdedsl.ir.regions import INTERIOR, Region, boundary
 from pdedsl.numerics.grading import Grading
 from pdedsl.numerics.interpolation import lagrange
+from pdedsl.runtime.budget import Budget
 from pdedsl.runtime.devices import on_host
 
 Errors = dict[Part, Array]
 
 
 class UnresolvedError(Exception):
-    """The spots would take too many points."""
+    """The spots would take too many points, or the time is up."""
 
 
 @dataclass
@@ -65,7 +66,10 @@ class Site:
 class ErrorEquation:
     """`terms` has, for each slab, those of its loss. They give the weights of the rows and k."""
 
-    def __init__(self, plan: Plan, field: Networks, terms: Sequence[Sequence[Term]]) -> None:
+    def __init__(
+        self, plan: Plan, field: Networks, terms: Sequence[Sequence[Term]], budget: Budget
+    ) -> None:
+        self.budget = budget
         self.plan = plan
         self.system = plan.system
         self.field = field
@@ -83,7 +87,8 @@ class ErrorEquation:
             TUNING.marching if self.evolves else TUNING.solving, self.dimension
         )
         features = field.slabs[0].blueprint.features
-        self.basis = Basis(features, max(count // self.unknowns, min(count, 24)), self.evolves)
+        self.basis = Basis(features, max(count // self.unknowns, min(count, 12)), self.evolves)
+        points = -(-points // isqrt(self.unknowns))
         spots = [s for s in plan.analysis.details.spots if s.axes[: self.dimension].any()]
         self.spots = [_at_all_times(s, self.system.hull) if self.evolves else s for s in spots]
         slenderness = max((spot.slenderness for spot in self.spots), default=0)
@@ -209,6 +214,7 @@ class ErrorEquation:
 
     def _march(self, terms: Sequence[Term], times: Array) -> Array:
         """The shares of this piece in the squared norms of e and of u - e, for each output."""
+        self._require_time()
         columns = [self._columns(site, times[1:]) for site in self.sites]
         rows = [self._rows(n, terms, table) for n, table in enumerate(columns)]
         readout, window = self.plan.compiled.outputs, self.system.window
@@ -221,6 +227,7 @@ class ErrorEquation:
         shares = shares / shares.sum() / (np.ptp(self.system.span) if self.system.span else 1)
         squares = np.zeros((2, len(out.values)))
         for step, length in enumerate(np.diff(times)):
+            self._require_time()
             bdf = lagrange((times[max(step - 1, 0) : step + 2] - times[step + 1]).tolist(), 1)
             errors, stray = self._step(rows, out, [table[step] for table in columns], step, bdf)
             e = sum(slope[:, step] * errors[p] for p, slope in out.slopes.items() if p in errors)
@@ -232,6 +239,10 @@ class ErrorEquation:
             squares[0] += length * (np.square(e) @ shares + gains * shares.sum())
             squares[1] += length * (np.square(out.values[:, step] - e) @ shares)
         return squares
+
+    def _require_time(self) -> None:
+        if self.budget.overdrawn:
+            raise UnresolvedError
 
     def _rows(self, n: int, terms: Sequence[Term], columns: Tensor) -> Rows:
         if n == len(terms):  # the cut

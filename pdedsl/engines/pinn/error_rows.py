@@ -76,8 +76,10 @@ def linearize(
     shape = (len(rows), *columns.shape[:2])
     slopes: dict[Part, Array] = defaultdict(lambda: np.zeros(shape))
     for n, row in enumerate(rows):
-        found = torch.autograd.grad(row.sum(), jets, retain_graph=True, materialize_grads=True)
+        found = torch.autograd.grad(row.sum(), jets, retain_graph=True, allow_unused=True)
         for channel, slope in zip(channels, found, strict=True):
+            if slope is None:
+                continue
             finite = slope.nan_to_num(0, 0, 0).numpy().reshape(shape[1:])
             for part, factor in parts_of(channel, evolves).items():
                 slopes[part][n] += factor * finite

@@ -104,11 +104,9 @@ class AnnealingRecord(_PhaseRecord):
 
 
 class ChangeRecord(Record):
-    moved: float
     residual: float
     gain: float
     bias: float
-    floor: float
 
 
 class TrainingRecord(Record):

@@ -4,6 +4,8 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from math import prod
 
+import torch
+
 from pdedsl.analysis.scale_analysis import ScaleAnalysis
 from pdedsl.arrays import Array
 from pdedsl.engines.pinn.tuning import TUNING, at_stage
@@ -94,6 +96,13 @@ class Stages:
     def slowdown(self, index: int) -> float:
         """Roughly, the time of a step in this stage over that in the one before."""
         return (self[index].points / self[max(index - 1, 0)].points) ** 0.75
+
+    def step_seconds(self, stage: Stage) -> float:
+        """A guess for a Gauss-Newton step on a CPU. It cannot be stopped, so it must fit."""
+        if not self.second_order or self._capacity > 1:
+            return 0.0
+        rows = stage.points * self._analysis.unknowns
+        return rows * self.weights(stage.shape) ** 2 / TUNING.flops / torch.get_num_threads()
 
     def on_tensor_grid(self, shape: Shape) -> bool:
         sampler = self._settings.sampler

@@ -5,7 +5,7 @@ from math import inf
 
 import numpy as np
 
-from pdedsl.engines.pinn.estimate import Change
+from pdedsl.engines.pinn.bias import Change
 from pdedsl.engines.pinn.networks import Network
 from pdedsl.engines.pinn.phases import Phase
 from pdedsl.engines.pinn.slab import TimeSlab

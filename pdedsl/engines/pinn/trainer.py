@@ -8,10 +8,10 @@ from math import inf, isfinite, nan
 from pdedsl.analysis.fields import start_values
 from pdedsl.analysis.sampling import Interval
 from pdedsl.engines.interface import OwnEstimate, Task
+from pdedsl.engines.pinn.bias import compare
 from pdedsl.engines.pinn.checkpoint import capture
 from pdedsl.engines.pinn.curriculum import Curriculum, steps_in_time
 from pdedsl.engines.pinn.error_equation import ErrorEquation, UnresolvedError
-from pdedsl.engines.pinn.estimate import compare
 from pdedsl.engines.pinn.field import Networks
 from pdedsl.engines.pinn.fit import Projection, Regression
 from pdedsl.engines.pinn.loss import Loss, Term
@@ -124,10 +124,15 @@ class Trainer:
 
     def _train(self, slab: TimeSlab, stage: Stage) -> None:
         state = self.state
+        self.budget.step_seconds = max(
+            self.budget.step_seconds, self.plan.stages.step_seconds(stage)
+        )
         phases = Curriculum(
             slab, stage, self.start, self.budget, self.task.tol, state.estimate, state.step_seconds
         ).phases()
         while state.phase_index < len(phases):
+            if self.budget.spent and not state.phase:  # only the last one's loss is still needed
+                state.phase_index = len(phases) - 1
             phase = state.phase = state.phase or phases[state.phase_index]()
             slab.loss = phase.loss
             while not (phase.done or self.budget.spent):
@@ -177,7 +182,8 @@ class Trainer:
         slowdown = self.plan.stages.slowdown(state.stage + 1)
         self.budget.reserve = 0.2 + 3 * took * slowdown + self.estimate_seconds
         # An earlier stage is kept only if an independent check shows that it was better.
-        if not state.best or estimate <= self._bound(state.best):
+        known = estimate < inf or state.estimate == inf
+        if not state.best or (known and estimate <= self._bound(state.best)):
             state.best = new.slabs
             state.estimate = estimate
         state.before = new.slabs
@@ -187,11 +193,11 @@ class Trainer:
     def _solve_error_equation(self, field: Networks, terms: list[Sequence[Term]]) -> float | None:
         began = self.budget.elapsed
         try:
-            error = ErrorEquation(self.plan, field, terms).relative_error()
+            error = ErrorEquation(self.plan, field, terms, self.budget).relative_error()
         except UnresolvedError:
             return None
         self.estimate_seconds = self.budget.elapsed - began
-        return error
+        return TUNING.safety * error
 
     def _reason_to_stop(self) -> Reason | None:
         state, schedule, stages = self.state, self.plan.settings.schedule, self.plan.stages

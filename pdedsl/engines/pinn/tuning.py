@@ -63,6 +63,7 @@ class Tuning:
     enough_loss: float = 30  # a residual so many times below `tol` ends the first stage early
 
     # Levenberg-Marquardt steps.
+    flops: float = 3e10  # of one core, in JᵀJ
     damping_tries: int = 8  # each costs a factorization only
     damping_rise: float = 3.0  # rising faster than it falls keeps most steps accepted
     damping_fall: float = 2.0
@@ -121,8 +122,7 @@ class Tuning:
     error_ridge: float = 1e-8  # random sines are nearly dependent
 
     # Estimates, and when to stop.
-    safety: float = 2.0  # the secant is taken along the easy directions of the error
-    least_weak_gain: float = 0.2  # the least error that goes with a unit of the weak residual
+    safety: float = 1.5  # the error equation is solved roughly, and is as often too low as too high
     setbacks: int = 3  # returns to good weights, before a run counts as not finite
     stall_stages: int = 3  # in which the estimate must fall
     stall_fall: float = 0.7  # to this share
