@@ -48,7 +48,7 @@ def gaussian_source(dimension=2, width=2e-3):
         far = (squared ** sp.Rational(2 - dimension, 2) - 3.0 ** (2 - dimension)) / (dimension - 2)
     r = np.geomspace(1e-7, 3, 400_001)
     falls = gammainc(dimension / 2, (r / width) ** 2) * r ** (2 - dimension) * np.log(r[1] / r[0])
-    values = np.cumsum(falls[::-1])[::-1] - falls / 2
+    values = np.cumsum(falls[::-1])[::-1] - (falls + falls[-1]) / 2
     problem = Problem(
         sp.Eq(-laplacian(u, *xs), source),
         domain=domain,

@@ -9,12 +9,14 @@ from pdedsl.engines.interface import ClassicalEngine, Result, Task
 from pdedsl.errors import ProblemError
 from pdedsl.estimators.reference import ReferenceEstimator
 from pdedsl.runtime.budget import Budget
-from pdedsl.runtime.report import AIM, Progress
+from pdedsl.runtime.report import Progress
 
 HORIZON = 60.0  # seconds, where no budget is given
 EARLIEST = 0.1  # of the horizon: before this, a low k often hides the progress
 LATEST = 0.8  # of the horizon: with no budget, nothing else would end a long stage
+FIRST_SWEEP = 0.2  # of the horizon, for the first stage over many time slabs
 LOOK_BACK = 3.0  # the rate is taken since a time this many times earlier, as stages are noisy
+MARGIN = 1.7  # the last mesh overshoots the tolerance
 DOUBT = 1.2  # a forecast must miss the tolerance by this factor
 
 
@@ -88,17 +90,29 @@ class Handover:
         if not timed and now.seconds > (LATEST if now.stage else LATEST / 2) * HORIZON:
             return True
         horizon = self.budget.seconds if timed else HORIZON
+        if not now.stage and now.window and now.seconds > FIRST_SWEEP * horizon:
+            return True  # later stages take longer, and this one has not even ended
         expected = forecast(self.stages, horizon - self.pauses) if self.stages else None
-        return expected is not None and expected > DOUBT * self.task.tol
+        if expected is not None:
+            return expected > (1 if self._is_last_chance() else DOUBT) * self.task.tol
+        reference = self.estimator.reference
+        return self._is_last_chance() and bool(reference and now.estimate > reference.error)
 
     def _is_promising(self) -> bool:
-        """Whether the engine has time to go from its reference to `tol`, at second order."""
+        return self._seconds_needed() <= max(self._seconds_left(), 0)
+
+    def _is_last_chance(self) -> bool:
+        """Whether the engine would soon have too little time."""
+        return 0 < self._seconds_left() < MARGIN * self._seconds_needed()
+
+    def _seconds_needed(self) -> float:
+        """For the engine to go from its reference to `tol`, at second order."""
         reference = self.estimator.reference
         if reference is None or self._suffices(reference.result):
-            return True
+            return 0.0
         exponent = len(self.task.compiled.coordinates) / 2
-        seconds = reference.result.report.seconds * (reference.error / self.task.tol) ** exponent
-        return seconds < self._seconds_left()
+        seconds = reference.result.report.history[-1].seconds
+        return seconds * (reference.error / self.task.tol) ** exponent
 
     def _try(self) -> None:
         self.tried = True
@@ -111,7 +125,7 @@ class Handover:
             if reference and reference.result.report.steps >= budget.limit:
                 reference = None  # it aimed lower than `tol`, and took too many steps for that
             budget.steps = reference.result.report.steps if reference else 0
-            task = replace(self.task, tol=AIM * self.task.tol, budget=budget, watcher=None)
+            task = replace(self.task, budget=budget, watcher=None)
             with suppress(ProblemError):  # the network's own result then tells what is wrong
                 reference = (
                     reference.refine(task, inf) if reference else self.engine.reference(task)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
-from math import hypot
+from math import hypot, inf
 from os import PathLike
 from pathlib import Path
 
@@ -17,6 +17,7 @@ from pdedsl.engines.settings import Settings
 from pdedsl.errors import ProblemError
 from pdedsl.estimators.cut import cut_error, widened
 from pdedsl.estimators.reference import ReferenceEstimator, share
+from pdedsl.estimators.state_peaks import missed_peak
 from pdedsl.handover import Handover
 from pdedsl.io.files import claim
 from pdedsl.problem import Problem, solvable
@@ -91,6 +92,9 @@ def solve(
             if finished := run and run.finished():
                 return finished
             result = _within_cut(problem, engine, task, run, asked)
+            if result.report.converged and (missed := missed_peak(compiled, result.field)):
+                basis = f"{missed} Write it as a jump, or widen it."
+                result = result.reporting(estimate=inf, reason="failed", basis=basis)
             if compiled.one_sided and (problem.time or not start):
                 result = result.reporting(branch=asked.branch)
             solution = Solution(problem, result.field, result.report)

@@ -35,7 +35,7 @@ BALL = 8 * np.pi**2 / 15
         (sp.Piecewise((1, sp.And(*(abs(z) < 0.01 for z in XS))), (0, True)), XS, 0.02**5 / BALL),
         (sp.Max(0, 1 - ((x - 0.3) ** 2 + y**2) / 1e-8), (x, y), 1e-8 / 2),
         (1 / (1 + ((x - 0.3) ** 2 + y**2) / 1e-8) ** 2, (x, y), 1e-8),
-        (sp.sech((x - 0.123) / 1e-6) ** 2, (x,), 1e-6),
+        (1 - sp.tanh((x - 0.123) / 1e-6) ** 2, (x,), 1e-6),
         (sp.cos(x - 0.5) ** 10**8, (x,), (2 * np.pi / 1e8) ** 0.5 / 2),
         (sp.exp(-(100 * x**2 - 60 * x + 9) * 10**6), (x,), np.pi**0.5 * 1e-4 / 2),
     ],
@@ -123,6 +123,21 @@ def test_the_networks_own_estimate_on_the_gauntlet(seed):
 def test_a_backward_evolution_is_refused(rate):
     with pytest.raises(ProblemError, match="ill-posed"):
         evolving(rate, 1 - x**2)
+
+
+@pytest.mark.parametrize("method", ["grid", "pinn"])
+def test_a_peak_in_a_function_of_the_unknown_is_not_stepped_over(method):
+    capacity = 1 + 1e4 * sp.exp(-(((q - 0.4) / 1e-5) ** 2))
+    solution = solve(
+        Problem(sp.Eq(q.diff(t), 1 / capacity), time=(t, 0, 1), initial={q: 0}), method=method
+    )
+    assert not solution.converged
+    assert "peak" in str(solution)
+
+
+def test_a_steady_cut_allows_for_a_source_that_grows():
+    problem = Problem(sp.Eq(u - u.diff(x, 2), sp.exp(x / 2)), domain=Space((x, -1, 1)))
+    assert solve(problem, method="grid").evaluate(u, x=0) == pytest.approx(4 / 3, rel=1e-3)
 
 
 def test_a_failure_is_a_result_with_its_reason():

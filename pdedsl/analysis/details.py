@@ -80,11 +80,11 @@ def _data_of(statement: Statement, v: Variables) -> Iterator[sp.Expr]:
     balance = statement.balance
     parts = balance.expressions if balance.divergences else [statement.expr.single]
     for part in (*parts, *statement.expr.expressions[1:]):
-        yield from _coefficients(part.xreplace(known), set(v.coordinates))
+        yield from coefficients(part.xreplace(known), set(v.coordinates))
 
 
-def _coefficients(expr: sp.Basic, coordinates: set[sp.Symbol]) -> Iterator[sp.Expr]:
-    """Its largest parts that hold coordinates and nothing else."""
+def coefficients(expr: sp.Basic, coordinates: set[sp.Symbol]) -> Iterator[sp.Expr]:
+    """Its largest parts that hold these symbols and no others."""
     if not expr.free_symbols & coordinates:
         return
     if expr.free_symbols <= coordinates and isinstance(expr, sp.Expr):
@@ -94,10 +94,10 @@ def _coefficients(expr: sp.Basic, coordinates: set[sp.Symbol]) -> Iterator[sp.Ex
     elif isinstance(expr, sp.Add | sp.Mul):
         plain = [a for a in expr.args if a.free_symbols <= coordinates]
         for part in (expr.func(*plain), *(a for a in expr.args if a not in plain)):
-            yield from _coefficients(part, coordinates)
+            yield from coefficients(part, coordinates)
     else:
         for part in expr.args:
-            yield from _coefficients(part, coordinates)
+            yield from coefficients(part, coordinates)
 
 
 def _small_parts(system: System) -> Iterator[Spot]:

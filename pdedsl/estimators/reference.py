@@ -152,9 +152,9 @@ class ReferenceEstimator:
         self.fitted = field.fitted
         self.tries += 1
         budget, members = self.task.budget, Members(self.system.variables.family)
-        parts = 5 if self.system.variables.family else 1
+        parts = 3 if self.system.variables.family else 1
         seconds = min(share(budget.seconds), budget.seconds_left + budget.reserve - 0.2)
-        work = min(WORK, 500 + 10 * budget.limit) / parts / self.tries
+        work = min(WORK, 500 + 10 * budget.limit) / parts**2 / self.tries
         found: list[Samples] = []
         clock, axis = Budget(seconds, None), self.system.variables.dimension
         try:

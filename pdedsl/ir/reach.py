@@ -12,6 +12,7 @@ import sympy as sp
 
 from pdedsl.arrays import Array
 from pdedsl.ir.frozen import Linearized
+from pdedsl.ir.levels import evaluate
 from pdedsl.ir.system import System
 
 State = Callable[[Array], Mapping[sp.Symbol, Array]]
@@ -52,11 +53,13 @@ class Reach:
         through = self._log_bounds(linearized, points, values)
         with np.errstate(all="ignore"):
             sizes = np.array([values[jet] for jet in system.variables.values]).T / norms
+            sizes = np.hstack([sizes, self._forced(linearized, points, values, norms)])
             logs = np.log(np.abs(np.nan_to_num(sizes, posinf=0, neginf=0)).max(1))
+        share = SHARE if system.span else 1.0
         # What starts in the window must go out and come back.
         sources = np.maximum(logs.reshape(-1, SAMPLES).max(1), through)
         beyond = np.maximum.accumulate((sources + through)[::-1])[::-1]
-        self.errors = SHARE * np.exp(beyond.clip(-700, np.log(1 / SHARE)))
+        self.errors = share * np.exp(beyond.clip(-700, -np.log(share)))
 
     @property
     def error(self) -> float:
@@ -67,6 +70,26 @@ class Reach:
         """The present one, if that is enough or if none is."""
         enough = self.distances[self.errors <= error]
         return max(self.margin, enough[0]) if len(enough) and self.error > error else self.margin
+
+    def _forced(
+        self, linearized: Linearized, points: Array, values: Mapping[sp.Symbol, Array], norms: Array
+    ) -> Array:
+        """What each equation's source would make of the unknowns, with no spreading in space."""
+        v, span = self.system.variables, self.system.span
+        resistance = np.zeros((len(points), len(norms)))
+        for orders, matrix in linearized.frozen(points, values).matrices.items():
+            if not any(orders[: v.dimension]):
+                rate = (span[1] - span[0]) ** -orders[-1] if span else 1
+                resistance += rate * np.abs(matrix) @ np.nan_to_num(norms, posinf=0)
+        still = dict.fromkeys([*v.jets, *v.fitted.values()], sp.S.Zero)
+        sources = [e.expr.single.xreplace(still) for e in self.system.equations]
+        forces = np.abs(
+            [
+                evaluate(f, v.coordinates, points) if f.free_symbols else 0 * points[:, 0]
+                for f in sources
+            ]
+        ).T
+        return forces / np.maximum(resistance, forces[:SAMPLES].max(0))
 
     def _log_bounds(
         self, linearized: Linearized, points: Array, values: Mapping[sp.Symbol, Array]
