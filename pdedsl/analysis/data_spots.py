@@ -208,6 +208,14 @@ class DataSpots:
                 ends = self._function(g)(along(self.samples, axis, np.array([step]), self.hull))[0]
                 slope = np.median(np.abs(np.nan_to_num(ends[0] - ends[1]))) / (2 * step)
                 wavenumbers[axis] = max(wavenumbers[axis], slope)
+        for axis in np.flatnonzero(wavenumbers * self.extents / 2 > FAST).tolist():
+            beside = self._values(along(self.samples, axis, 2 / wavenumbers[[axis]], self.hull))[0]
+            here = self._values(self.samples)
+            bends = np.abs(beside.sum(0) - 2 * here) > 1e-3 * np.ptp(
+                np.quantile(here, (0.05, 0.95))
+            )
+            if bends.mean() < VISIBLE and self.levels:  # it is in a branch that seldom holds
+                wavenumbers[axis] = 0
         if (fast := wavenumbers * self.extents / 2 > FAST).any():
             yield Spot.everywhere(self.hull, np.where(fast, 1 / (wavenumbers + 1e-300), np.inf))
 

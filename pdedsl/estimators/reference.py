@@ -158,7 +158,7 @@ class ReferenceEstimator:
         found: list[Samples] = []
         clock, axis = Budget(seconds, None), self.system.variables.dimension
         try:
-            for values in members if seconds > 0 else ():
+            for values in members if seconds > 0 and not budget.closed else ():
                 compiled = self._pinned(field, values)
                 start = Member(field, axis, values) if self.follows else None
                 task = Task(

@@ -114,7 +114,7 @@ class Tuning:
     first_error_step: float = 1e-3  # of the longest: a network can lose its data in a burst
     error_growth: float = 0.3  # of the steps away from a spot, and of an error in one step
     error_wavenumber: float = 1.3  # times the functions along an axis: more would leave gaps
-    fast_wavenumber: float = 1.5  # times that: what least squares leave is faster than the basis
+    fast_wavenumber: float = 2.5  # times that: what least squares leave is faster than the basis
     ridge_points: int = 24  # for each unit of a ridge's slenderness
     most_error_points: int = 2**20  # in all steps together: some seconds
     step_points: int = 200  # a step takes as long as so many points, however few it has
@@ -122,7 +122,9 @@ class Tuning:
     error_ridge: float = 1e-8  # random sines are nearly dependent
 
     # Estimates, and when to stop.
-    safety: float = 1.5  # the error equation is solved roughly, and is as often too low as too high
+    safety: float = (
+        1.25  # the error equation is solved roughly, and is as often too low as too high
+    )
     setbacks: int = 3  # returns to good weights, before a run counts as not finite
     stall_stages: int = 3  # in which the estimate must fall
     stall_fall: float = 0.7  # to this share
