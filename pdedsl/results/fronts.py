@@ -62,7 +62,7 @@ def free_boundary(selector: Selector, fixed: Mapping[str, float]) -> Boundary:
 def moved(system: System, fixed: Mapping[str, float], a: Boundary, b: Boundary) -> float:
     """How far apart two free boundaries are, relative to the axes.
 
-    On a line, it is relative to the distance from the next point or end, if that is less.
+    On a line, it is relative to the distance from the next point or end.
     """
     names = [x.name for x in system.variables.declared]
     lo, hi = np.array([r for x, r in zip(names, system.ranges, strict=True) if x not in fixed]).T
@@ -79,7 +79,7 @@ def moved(system: System, fixed: Mapping[str, float], a: Boundary, b: Boundary) 
     if len(first) != len(second):
         return np.inf
     room = np.diff(np.r_[0, second[:, 0], 1])
-    lengths = np.minimum(2 * np.minimum(room[:-1], room[1:]), 1)
+    lengths = np.minimum(room[:-1], room[1:])
     return float((np.abs(first - second)[:, 0] / lengths).max())
 
 

@@ -340,9 +340,7 @@ class ErrorEquation:
         """r / σ(x, ξ), for the symbol σ of L at a wavenumber ξ beyond the basis. Spots raise ξ."""
         zoom = np.minimum(site.sparsity, 1) ** (-1 / max(self.dimension, 1))
         halves = np.ptp(self.system.hull, axis=1) / 2
-        wavenumbers = (
-            TUNING.fast_wavenumber * self.basis.wavenumber / halves / max(self.dimension, 1) ** 0.5
-        )
+        wavenumbers = TUNING.fast_wavenumber * self.basis.wavenumber / halves
         wavenumbers = np.maximum(wavenumbers, 2 * self.plan.analysis.wavenumbers / halves)
         carried = any(not part.is_pointwise for part in slopes)
         symbol = np.zeros((len(zoom), len(left), self.unknowns), complex)

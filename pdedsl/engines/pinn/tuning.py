@@ -114,7 +114,7 @@ class Tuning:
     first_error_step: float = 1e-3  # of the longest: a network can lose its data in a burst
     error_growth: float = 0.3  # of the steps away from a spot, and of an error in one step
     error_wavenumber: float = 1.3  # times the functions along an axis: more would leave gaps
-    fast_wavenumber: float = 2.5  # times that: what least squares leave is faster than the basis
+    fast_wavenumber: float = 1.05  # times that: what least squares leave is faster than the basis
     ridge_points: int = 24  # for each unit of a ridge's slenderness
     most_error_points: int = 2**20  # in all steps together: some seconds
     step_points: int = 200  # a step takes as long as so many points, however few it has
