@@ -197,7 +197,8 @@ class Trainer:
         except UnresolvedError:
             return None
         self.estimate_seconds = self.budget.elapsed - began
-        return TUNING.safety * error
+        rough = self.plan.blocks[0].uses and not self.state.stage
+        return error * (TUNING.first_safety if rough else TUNING.safety)
 
     def _reason_to_stop(self) -> Reason | None:
         state, schedule, stages = self.state, self.plan.settings.schedule, self.plan.stages

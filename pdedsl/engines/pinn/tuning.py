@@ -125,6 +125,7 @@ class Tuning:
     safety: float = (
         1.25  # the error equation is solved roughly, and is as often too low as too high
     )
+    first_safety: float = 2.0  # at the first k, the linearization misjudges a contact set
     setbacks: int = 3  # returns to good weights, before a run counts as not finite
     stall_stages: int = 3  # in which the estimate must fall
     stall_fall: float = 0.7  # to this share
