@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks import fluxes, references, traps, unseen
+from benchmarks import fluxes, ordinary, references, schemes, shapes, traps, unseen
 from benchmarks.restate import restate
 from pdedsl import Problem, read_problem, solve
 
@@ -19,6 +19,10 @@ CLASS_B = (
     "american_put", "signorini", "coulomb", "stefan", "dead_core_5d", "mckean_front",
     "fitzhugh_nagumo", "budyko", "allen_cahn", "plate",
 )  # fmt: skip
+MORE = (
+    "lotka_volterra", "belousov_zhabotinsky", "spiral", "hele_shaw", "dam", "l_shape", "nafems_t4",
+    "hertz",
+)  # fmt: skip
 UNSEEN = {make.__name__: make for make in unseen.PROBLEMS}
 GROUPS = {
     "A": CLASS_A,
@@ -26,6 +30,9 @@ GROUPS = {
     "catalogue": CLASS_A + CLASS_B,
     "unseen": tuple(UNSEEN),
     "fluxes": tuple(fluxes.PROBLEMS),
+    "more": MORE,
+    "ordinary": tuple(ordinary.PROBLEMS),
+    "shapes": tuple(shapes.PROBLEMS),
     "traps": tuple(traps.PROBLEMS),
 }
 POINTS = 50_000
@@ -33,7 +40,9 @@ POINTS = 50_000
 
 @dataclass(frozen=True)
 class Case:
-    """`truth` is the solution for the unknown `u`, or else for the first. None asks the grid."""
+    """`truth` is the solution for the unknown `u` or `p`, or else for the first. With None, it is pdedsl's
+    own classical one at a tighter tolerance, which is no independent reference.
+    """
 
     problem: Problem
     truth: Callable | None
@@ -49,7 +58,7 @@ class Case:
     def values(self):
         if self.truth:
             return self.truth(*self.points)
-        fine = solve(self.problem, (self.problem.tol or 1e-3) / 20, method="grid")
+        fine = solve(self.problem, (self.problem.tol or 1e-3) / 20, method="classical")
         return self.of(fine, self.points)
 
     def restated(self, length, amplitude):
@@ -67,17 +76,21 @@ class Case:
     @staticmethod
     def of(solution, points):
         problem = solution.problem
-        u = min(problem.unknowns, key=lambda f: not f.name.startswith("u"))
+        u = min(problem.unknowns, key=lambda f: (not f.name.startswith("u"), f.name != "p"))
         names = [x.name for x in problem.system.variables.declared]
         return solution.evaluate(u, **dict(zip(names, points, strict=True)))
 
 
 @cache
 def case(name):
-    if make := (UNSEEN | fluxes.PROBLEMS | traps.PROBLEMS).get(name):
+    groups = fluxes.PROBLEMS | traps.PROBLEMS | ordinary.PROBLEMS | shapes.PROBLEMS
+    if make := (UNSEEN | groups).get(name):
         return Case(*make())
     path = Path(__file__).parents[1] / "problems" / f"{name}.py"
-    return Case(read_problem(path), getattr(references, name))
+    return Case(
+        read_problem(path),
+        getattr(schemes, name, None) if name in MORE else getattr(references, name),
+    )
 
 
 def expand(names):

@@ -14,9 +14,9 @@ def plus(z):
     return np.maximum(z, 0)
 
 
-def _table(axes, values, method="linear"):
-    table = RegularGridInterpolator(axes, values, method, bounds_error=False, fill_value=None)
-    return lambda *coordinates: table(np.stack(coordinates, -1))
+def table(axes, values, method="linear"):
+    interpolant = RegularGridInterpolator(axes, values, method, bounds_error=False, fill_value=None)
+    return lambda *coordinates: interpolant(np.stack(coordinates, -1))
 
 
 def dead_core(x, nu=1.0):
@@ -176,7 +176,7 @@ def _allen_cahn(cells=4096):
 
     start = (x**2 * np.cos(np.pi * x))[:-1]
     u = solve_ivp(rate, (0, 1), start, t_eval=times, rtol=1e-8, atol=1e-10).y
-    return _table((x, times), np.vstack([u, u[:1]]))
+    return table((x, times), np.vstack([u, u[:1]]))
 
 
 def allen_cahn(x, t):
@@ -204,7 +204,7 @@ def _put(sigma, cells=4000, steps=1000):
             if (held == before)[1:-1].all():
                 break
         rows.append(v)
-    return _table((s, roots), np.array(rows[1:]).T)
+    return table((s, roots), np.array(rows[1:]).T)
 
 
 def american_put(s, tau, sigma=0.2):
@@ -238,7 +238,7 @@ def _rings(cells=3600, nu=0.005):
         u = u + dt * nu / (h * h * r) * np.diff(np.r_[0, edges[1:-1] * np.diff(u), 0])
         u = np.maximum(u - dt, np.minimum(u, 0))
         frames += [u] * (step % repeats == 0)
-    return _table((r, times), np.array(frames).T)
+    return table((r, times), np.array(frames).T)
 
 
 def paper(x, y, t):

@@ -21,8 +21,11 @@ from .errors import (
 )
 from .language.domains import Ball, Box, On, Periodic, Space
 from .language.graph import Graph, subdifferential
+from .language.mesh import Mesh
 from .language.operators import div, dn, grad, laplacian
 from .language.parameters import Data, Fit, Span
+from .language.polygon import Polygon
+from .language.region import Region
 from .language.terms import Inclusion
 from .problem import Problem
 from .problem_file import read_problem
@@ -48,10 +51,13 @@ __all__ = [
     "InfiniteEnvelopeError",
     "LevenbergMarquardt",
     "LimitError",
+    "Mesh",
     "On",
     "Periodic",
+    "Polygon",
     "Problem",
     "ProblemError",
+    "Region",
     "Sampler",
     "Schedule",
     "Separable",

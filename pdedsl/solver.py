@@ -74,7 +74,7 @@ def solve(
     budget = Budget(asked.seconds, asked.steps)
     quiet = nullcontext(progress if callable(progress) else None)
     shown = watching() if progress is True and not ranks.rank() else quiet
-    engine = choose_engine(problem.system, asked.method)
+    engine = choose_engine(problem.system, asked.method, asked.tol)
     classical = isinstance(engine, ClassicalEngine)
     chosen_device = choose_device("cpu" if classical else device)
     with (
@@ -131,7 +131,8 @@ def _within_cut(
         system, report = task.compiled.system, result.report
         error = cut_error(system, result.field)
         result = result.reporting(estimate=hypot(report.estimate, error))
-        if result.report.converged or not report.converged:
+        spoilt_by_the_cut = report.converged and not result.report.converged
+        if not spoilt_by_the_cut:
             return result
         wider = widened(problem, system, asked.tol, result.field)
         task.budget.closed = False
@@ -161,7 +162,7 @@ def _train(
     if run:
         run.begin(budget, estimator)
     budget.reserve = 0.3 + (0 if estimator.tries else share(min(budget.seconds, 100)))
-    stand_in = choose_stand_in(problem.system, asked.method, asked.settings)
+    stand_in = choose_stand_in(problem.system, asked.method, asked.settings, asked.tol)
     handover = Handover(stand_in, task, estimator) if stand_in else None
     watcher = handover.watch if handover else task.watcher
     result = engine.solve(replace(task, watcher=watcher, check=estimator, checkpoints=run))

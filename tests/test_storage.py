@@ -20,8 +20,8 @@ from pdedsl import (
     run_folder,
     solve,
 )
+from pdedsl.geometry.numeric import numpy_function
 from pdedsl.io.problems import problem_from_json, problem_to_json
-from pdedsl.ir.numeric import numpy_function
 from tests.common import (
     FITTED,
     SHIPPED,

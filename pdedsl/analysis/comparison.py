@@ -20,7 +20,7 @@ def theorem(system: System) -> str:
     if not system.geometry:
         return "Kamke's comparison theorem"
     name = "the parabolic comparison principle" if system.span else "the maximum principle"
-    return name + " for solutions of moderate growth" * (system.geometry is not system.window)
+    return name + " for solutions of moderate growth" * system.is_cut
 
 
 @lru_cache(maxsize=8)
@@ -53,15 +53,15 @@ def diffuses(system: System) -> bool:
 def _misplaced(system: System, checks: list["_Hypotheses"]) -> str | None:
     """Each unknown that diffuses takes one condition on each face, and no other takes two."""
     geometry = system.geometry
-    if geometry is None or geometry is not system.window:
+    if geometry is None or system.is_cut:
         return None
-    for face in geometry.walls(system.periodic):
+    given = [face for statement in system.statements for face in statement.region.faces]
+    for face in geometry.pieces(system.periodic, given):
         points = geometry.on(face, 16, np.random.default_rng(0))[0]
         for equation in (check for check in checks if check.inside):
             counts = np.zeros(len(points))
             for check in (check for check in checks if check.own == equation.own):
-                faces = check.statement.region.faces
-                counts += np.any([geometry.touches(f, points) for f in faces], 0)
+                counts += geometry.covers(check.statement.region.faces, face, points)
             if counts.max() > 1 or (counts.min() == 0 and equation.uniform):
                 return f"the face {face} does not have one condition for each unknown"
     return None

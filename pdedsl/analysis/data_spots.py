@@ -15,7 +15,8 @@ from scipy.sparse.csgraph import connected_components
 
 from pdedsl.analysis.spots import REACH, RIDGE, SMALL, Spot, distinct, merged
 from pdedsl.arrays import Array
-from pdedsl.ir.levels import evaluate, level_functions, zeros
+from pdedsl.geometry.numeric import evaluate
+from pdedsl.ir.levels import level_functions, zeros
 from pdedsl.ir.search import SCALES, Function, along, minimize
 from pdedsl.ir.variables import Variables
 from pdedsl.language.expressions import ordered

@@ -18,6 +18,8 @@ from pdedsl.ir.regions import boundary
 from pdedsl.ir.system import Statement, System
 from pdedsl.ir.variables import Variables
 from pdedsl.language.domains import Box, Face
+from pdedsl.language.expressions import ordered
+from pdedsl.language.functions import Material
 
 POINTS = 32  # at which the coefficients are frozen
 TINY = 5e-3  # of the volume: the points on the boundary of a larger part are enough
@@ -65,13 +67,8 @@ def find_details(system: System) -> Details:
 
 def _touches(spot: Spot, face: Face, system: System) -> bool:
     assert system.geometry is not None
-    lo, hi = system.geometry.bounds[face.part]
-    middle, half, d = (lo + hi) / 2, (hi - lo) / 2, len(lo)
-    ends = (np.array([spot.lo[:d], spot.hi[:d]]) - middle) / half
-    if face.coordinate is None:
-        nearest, farthest = np.clip(0, *ends), np.abs(ends).max(0)
-        return bool(np.linalg.norm(nearest) <= 1 <= np.linalg.norm(farthest))
-    return bool(np.abs(np.clip(face.side, *ends[:, system.geometry.axis(face)]) - face.side) < 1e-9)
+    d = system.geometry.dimension
+    return system.geometry.shapes[face.part].meets(face.index, spot.lo[:d], spot.hi[:d])
 
 
 def _data_of(statement: Statement, v: Variables) -> Iterator[sp.Expr]:
@@ -80,7 +77,15 @@ def _data_of(statement: Statement, v: Variables) -> Iterator[sp.Expr]:
     balance = statement.balance
     parts = balance.expressions if balance.divergences else [statement.expr.single]
     for part in (*parts, *statement.expr.expressions[1:]):
-        yield from coefficients(part.xreplace(known), set(v.coordinates))
+        for datum in coefficients(part.xreplace(known), set(v.coordinates)):
+            yield from _in_each_material(datum)
+
+
+def _in_each_material(datum: sp.Expr) -> list[sp.Expr]:
+    """A mesh fits its materials, so only what varies within them counts."""
+    materials = ordered(datum.atoms(Material))
+    each = [{m: sp.Integer(int(m == own)) for m in materials} for own in (None, *materials)]
+    return [sp.sympify(datum.xreplace(values)) for values in each]
 
 
 def coefficients(expr: sp.Basic, coordinates: set[sp.Symbol]) -> Iterator[sp.Expr]:
@@ -103,7 +108,7 @@ def coefficients(expr: sp.Basic, coordinates: set[sp.Symbol]) -> Iterator[sp.Exp
 def _small_parts(system: System) -> Iterator[Spot]:
     """Holes, slits and necks."""
     hull, geometry = system.hull, system.geometry
-    for lo, hi in geometry.bounds.values() if geometry else ():
+    for lo, hi in (shape.extent for shape in geometry.shapes.values()) if geometry else ():
         box, widths = hull.copy(), np.full(len(hull), np.inf)
         box[: len(lo)] = np.column_stack([lo, hi]).clip(*hull[: len(lo)].T[..., None])
         short = hi - lo < np.ptp(hull[: len(lo)], axis=1) / 3
@@ -159,6 +164,6 @@ def _own_scales(system: System) -> Iterator[Spot]:
             yield Spot.everywhere(hull, widths.copy())
         for side, sign in enumerate((-1, 1)) if axis < v.dimension else ():
             rate = np.median((sign * roots.real).max(1, initial=0))
-            if rate * THIN > 1 and axis not in system.periodic and system.geometry is system.window:
+            if rate * THIN > 1 and axis not in system.periodic and not system.is_cut:
                 widths[axis] = extents[axis] / rate
                 yield Spot.around(hull[None, :, side], widths.copy(), hull)

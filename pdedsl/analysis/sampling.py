@@ -121,6 +121,12 @@ class SamplingRegion:
         others = lattice(count, lo[geometry.dimension :], hi[geometry.dimension :], rng)
         return np.hstack([geometry.inside(count, rng), others])
 
+    @property
+    def _on_sides(self) -> bool:
+        """Whether its faces are whole sides of a box."""
+        on_box = self.geometry is not None and isinstance(self.geometry.domain, Box)
+        return on_box and all(face.is_whole for face in self.region.faces)
+
     @cached_property
     def _mixtures(self) -> dict[Face | None, Mixture]:
         """One inside, or one on each face of a box. Those that hold no spot are left out."""
@@ -131,16 +137,14 @@ class SamplingRegion:
             return mixtures
         if self.region.kind in ("interior", "initial"):
             mixtures[None] = Mixture(self.spots, lo, hi, curved)
-        for face in self.region.faces if geometry and not curved else ():
+        for face in self.region.faces if self._on_sides else ():
             mixtures[face] = Mixture(self.spots, *self._ranges_on(face))
         return {face: mixture for face, mixture in mixtures.items() if mixture}
 
     @cached_property
     def _pool(self) -> tuple[list[Array], Array] | None:
         """On a curved boundary: many uniform points with their normals, and their `_crowding`."""
-        geometry = self.geometry
-        curved = geometry and self.region.faces and not isinstance(geometry.domain, Box)
-        if not (curved and self.spots and self.dimension):
+        if self._on_sides or not (self.region.faces and self.spots and self.dimension):
             return None
         uniform = replace(self, spots=(), like=on_host(0)).draw(POOL, np.random.default_rng(0))
         crowding = self._crowding(uniform).numpy()
@@ -185,7 +189,7 @@ class SamplingRegion:
         assert self.geometry is not None
         (lo, hi), (points, normals) = self.ranges, self.geometry.on(face, count, rng)
         space = self.geometry.dimension
-        if isinstance(self.geometry.domain, Box):
+        if self._on_sides:
             lo, hi = self._ranges_on(face)
             return self._gathered(lattice(count, lo, hi, rng), face, rng), normals
         return np.hstack([points, lattice(count, lo[space:], hi[space:], rng)]), normals

@@ -89,7 +89,7 @@ class ScaleAnalysis:
     def _in_window(self, batch: Batch) -> Batch:
         """Data that grow beyond the window of a `Space` must not set the sizes."""
         window = self.system.window
-        if window is None or window is self.system.geometry:
+        if window is None or not self.system.is_cut:
             return batch
         points = torch.stack(batch.coordinates[: window.dimension], 1).numpy()
         inside = torch.from_numpy(window.contains(points))

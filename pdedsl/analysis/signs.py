@@ -10,7 +10,7 @@ from pdedsl.analysis.details import find_details
 from pdedsl.analysis.sampling import SamplingRegion
 from pdedsl.analysis.scale_analysis import HOST_FLOAT64
 from pdedsl.arrays import Array
-from pdedsl.ir.levels import evaluate
+from pdedsl.geometry.numeric import evaluate
 from pdedsl.ir.regions import Region
 from pdedsl.ir.search import Function, minimize
 from pdedsl.ir.system import System

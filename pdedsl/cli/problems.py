@@ -23,7 +23,7 @@ File = Annotated[
 Set = Annotated[list[str] | None, typer.Option("--set", help="Override a parameter: NAME=NUMBER.")]
 Branch = Annotated[Literal["maximal", "minimal"], typer.Option(help="If there are several.")]
 Method = Annotated[
-    Literal["pinn", "grid"] | None,
+    Literal["pinn", "grid", "fem", "classical"] | None,
     typer.Option(help="A network, or finite volumes. Default: a network, which may hand over."),
 ]
 Tol = Annotated[float | None, typer.Option(help="The relative L2 error to reach.")]

@@ -9,8 +9,18 @@ from typing import TYPE_CHECKING, Any
 
 import sympy as sp
 
-from pdedsl.compiler.functions import RISKY, SMOOTH, Function, method, root, tangency, where
+from pdedsl.compiler.functions import (
+    RISKY,
+    SMOOTH,
+    Function,
+    in_material,
+    method,
+    root,
+    tangency,
+    where,
+)
 from pdedsl.errors import UnsupportedError
+from pdedsl.language.functions import Material
 from pdedsl.language.printing import show
 from pdedsl.regularization.tangency import Tangency
 
@@ -149,6 +159,9 @@ class Program:
         if isinstance(expr, Tangency):
             operands = [self._emit(arg, mask) for arg in expr.args[1:]]
             return self._add(name, tangency, operands, expr.args[0])
+        if isinstance(expr, Material):
+            operands = [self._emit(arg, None) for arg in expr.args[2:]]
+            return self._add(name, in_material, operands, *map(int, expr.args[:2]))
         if kind not in SMOOTH and kind not in RISKY:
             raise UnsupportedError(
                 f"{kind.__name__} in {show(expr)} cannot be compiled.",

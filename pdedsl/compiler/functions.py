@@ -36,6 +36,14 @@ def tangency(*args: Any) -> Tensor:
     return tensors[3].new_tensor(values)
 
 
+def in_material(*args: Any) -> Tensor:
+    from pdedsl.compiler.lookup import look_up  # it loads torch
+    from pdedsl.geometry.materials import material
+
+    *coordinates, key, index = args
+    return look_up(lambda *x: material(key, index, *x), *coordinates).to(coordinates[0])
+
+
 def _methods(*kinds: type) -> dict[type, Function]:
     """For functions that torch calls by the same name."""
     return {kind: method(kind.__name__.lower()) for kind in kinds}

@@ -19,20 +19,16 @@ from pdedsl.runtime.devices import on_host
 AIM = 0.01  # of the tolerance: a margin grows only with the root of its logarithm
 
 
-def is_cut(system: System) -> bool:
-    return system.geometry is not system.window
-
-
 def cut_error(system: System, field: Field) -> float:
     """With the coefficients and the sizes of this solution."""
-    if not is_cut(system):
+    if not system.is_cut:
         return 0.0
     return float(np.linalg.norm([reach.error for reach in reaches(system, _state(system, field))]))
 
 
 def widened(problem: Problem, system: System, tol: float, field: Field | None = None) -> System:
     """By the initial data, or by a solution. The same system, if its cut is good enough."""
-    if not is_cut(system):
+    if not system.is_cut:
         return system
     found = reaches(system, None if field is None else _state(system, field))
     margins = np.zeros((2, system.variables.dimension))

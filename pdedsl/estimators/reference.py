@@ -137,8 +137,9 @@ class ReferenceEstimator:
         """What the field's estimate rests on."""
         if not (gap := self._gap(field)):
             return f"The estimate rests on the error equation alone. {self.reason}".strip()
+        name = self.reference.result.report.method if self.reference else "classical"
         return (
-            f"The grid engine's solution is {gap.distance:.1e} away, and good to {gap.error:.1e}."
+            f"The {name} engine's solution is {gap.distance:.1e} away, and good to {gap.error:.1e}."
         )
 
     def _gap(self, field: Field) -> Gap | None:
@@ -164,7 +165,7 @@ class ReferenceEstimator:
                 task = Task(
                     compiled, self.task.tol / MARGIN, Budget(seconds / parts, None), start=start
                 )
-                self.reference = choose_classical(compiled.system).reference(task, work)
+                self.reference = choose_classical(compiled.system, task.tol).reference(task, work)
                 found.append(_sampled(self.reference, compiled, values))
                 members.record(compiled, self.reference.result.field)
                 if clock.spent:

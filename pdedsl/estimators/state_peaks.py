@@ -16,7 +16,7 @@ from pdedsl.analysis.details import coefficients
 from pdedsl.analysis.fields import Field, sample_points
 from pdedsl.arrays import Array
 from pdedsl.compiler.compile import CompiledProblem, Readout
-from pdedsl.ir.levels import evaluate
+from pdedsl.geometry.numeric import evaluate
 from pdedsl.ir.variables import Variables
 from pdedsl.language.printing import show
 

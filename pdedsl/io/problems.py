@@ -5,9 +5,13 @@ from hashlib import sha256
 from typing import Any
 
 from pdedsl import limits
+from pdedsl.io.meshes import cells_from_json, cells_to_json
 from pdedsl.language.domains import Ball, Boundary, Box, Combined, Domain, Face, On, Periodic, Space
 from pdedsl.language.graph import Graph
+from pdedsl.language.mesh import Mesh
 from pdedsl.language.parameters import Data, Fit, Parameter, Span
+from pdedsl.language.polygon import Polygon
+from pdedsl.language.region import Region
 from pdedsl.language.terms import Inclusion, SetExpr, Term
 from pdedsl.language.trees import Reader, Tree, Writer
 from pdedsl.problem import ExpandedProblem, Problem
@@ -15,6 +19,7 @@ from pdedsl.problem import ExpandedProblem, Problem
 
 def problem_to_json(problem: Problem) -> dict[str, Any]:
     write, graphs = Writer(), list(problem.graph_names())
+    parts = problem.domain.parts if problem.domain else ()
 
     def many(items: Any) -> list[Tree]:
         return [many(item) if isinstance(item, tuple) else write(item) for item in items]
@@ -26,6 +31,12 @@ def problem_to_json(problem: Problem) -> dict[str, Any]:
         return [write(item.coefficient), graphs.index(item.graph), write(item.argument)]
 
     def domain(item: Domain) -> list[Tree]:
+        if isinstance(item, Region):
+            return ["Region", write(item.condition), domain(item.left)]
+        if isinstance(item, Polygon):
+            return ["Polygon", *many([item.coordinates, item.vertices])]
+        if isinstance(item, Mesh):
+            return ["Mesh", many(item.coordinates), cells_to_json(item.cells)]
         if isinstance(item, Combined):
             return [item.operator, domain(item.left), domain(item.right)]
         if isinstance(item, Ball):
@@ -41,8 +52,15 @@ def problem_to_json(problem: Problem) -> dict[str, Any]:
     def condition(item: On | Periodic) -> dict[str, Tree]:
         if isinstance(item, Periodic):
             return {"periodic": write(item.coordinate)}
-        faces = [[domain(face.part), face.part.faces.index(face)] for face in item.where.faces]
+        faces = [
+            face(f) for f in item.where.faces if f.part in parts or isinstance(f.part, Box | Ball)
+        ]
         return {"faces": faces, "condition": inclusion(item.condition)}
+
+    def face(item: Face) -> list[Tree]:
+        """A part that may be large stands for itself by its number in the domain."""
+        part = domain(item.part) if isinstance(item.part, Box | Ball) else parts.index(item.part)
+        return [part, item.index, *([] if item.is_whole else [write(item.condition)])]
 
     return {
         "graphs": [[g.name, *many([g.variable, g.thresholds, g.values])] for g in graphs],
@@ -85,6 +103,12 @@ def problem_from_json(data: dict[str, Any], expanded: bool = False) -> Problem:
         kind, *rest = tree
         if kind in ("-", "|", "&"):
             return Combined(kind, *(domain(side, depth + 1) for side in rest))
+        if kind == "Region":
+            return Region(read(rest[0]), domain(rest[1], depth + 1))
+        if kind == "Polygon":
+            return Polygon(many(rest[0]), list(map(many, rest[1])))
+        if kind == "Mesh":
+            return Mesh.of(cells_from_json(rest[1]), many(rest[0]))
         if kind == "Ball":
             return Ball(many(rest[0]), read(rest[1]), many(rest[2]))
         return {"Box": Box, "Space": Space}[kind](*(tuple(many(side)) for side in rest))
@@ -95,20 +119,23 @@ def problem_from_json(data: dict[str, Any], expanded: bool = False) -> Problem:
         return read(tree)
 
     def face(tree: Tree) -> Face:
-        return domain(tree[0]).parts[0].faces[tree[1]]
+        part, index, *where = tree
+        part = whole.parts[part] if isinstance(part, int) else domain(part).parts[0]
+        return Face(part, range(part.face_count)[index], *many(where))
 
     def condition(item: dict[str, Tree]) -> On | Periodic:
         if "periodic" in item:
             return Periodic(read(item["periodic"]))
         return On(Boundary(tuple(map(face, item["faces"]))), inclusion(item["condition"]))
 
+    whole = data["domain"] and domain(data["domain"])
     graphs = [
         Graph.from_cells(read(s), many(thresholds), many(values), str(name))
         for name, s, thresholds, values in data["graphs"]
     ]
     return (ExpandedProblem if expanded else Problem)(
         *map(inclusion, data["equations"]),
-        domain=data["domain"] and domain(data["domain"]),
+        domain=whole,
         time=data["time"] and tuple(many(data["time"])),
         initial=dict(map(many, data["initial"])),
         boundary=[condition(item) for item in data["boundary"]],

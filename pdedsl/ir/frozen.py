@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from scipy.optimize import linear_sum_assignment
 
 from pdedsl.arrays import Array
-from pdedsl.ir.levels import evaluate
+from pdedsl.geometry.numeric import evaluate
 from pdedsl.ir.probe import sensitivity
 from pdedsl.ir.system import System
 

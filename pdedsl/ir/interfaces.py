@@ -7,12 +7,14 @@ import sympy as sp
 
 from pdedsl import limits
 from pdedsl.arrays import Array, Mask
+from pdedsl.geometry.numeric import evaluate
 from pdedsl.geometry.shapes import Geometry
-from pdedsl.ir.levels import evaluate, gradient, level_functions, zeros
+from pdedsl.geometry.surfaces import Surface
+from pdedsl.ir.levels import level_functions, zeros
 from pdedsl.ir.variables import Variables
+from pdedsl.language.functions import Material
 
 NUDGE = 1e-11  # of the extent: the step that tells the two sides of an interface apart
-NEWTON_STEPS = 50  # towards a thin shell, each only halves the distance
 TRIALS = 2048  # an interface that so many projections miss lies outside the domain
 
 
@@ -97,16 +99,22 @@ class Interfaces:
     def _is_inside(self, points: Array) -> Mask:
         return self.geometry.contains(points[:, : self.v.dimension], slack=-1e-9)
 
-    @np.errstate(all="ignore")
     def _onto_level(self, level: sp.Expr, points: Array) -> tuple[Array, Array, Mask]:
-        """By Newton's steps x ← x - φ ∇φ/|∇φ|². The points, their normals, and which arrived."""
-        d, points = self.v.dimension, points.copy()
-        for _ in range(NEWTON_STEPS):
-            slopes = gradient(level, self.v, points)
-            norms = np.linalg.norm(slopes, axis=1, keepdims=True)
-            distances = evaluate(level, self.v.coordinates, points)[:, None] / norms
-            points[:, :d] -= distances * slopes / norms
-            arrived = np.abs(distances[:, 0]) < self.nudge / 4
-            if (arrived | ~np.isfinite(distances[:, 0])).all():
-                break
-        return points, slopes / norms, arrived & self._is_inside(points)
+        """The points, their normals, and which of them arrived."""
+        d = self.v.dimension
+        if level.has(Material):
+            return self._onto_facets(level, points)
+        moved, normals, arrived = Surface(level, self.v.coordinates, d).project(
+            points, self.nudge / 4
+        )
+        return moved, normals, arrived & self._is_inside(moved)
+
+    def _onto_facets(self, level: sp.Expr, points: Array) -> tuple[Array, Array, Mask]:
+        from pdedsl.geometry.materials import interface_facets, on_interface  # slow to import
+
+        key, index = map(int, level.atoms(Material).pop().args[:2])
+        d, found = self.v.dimension, len(interface_facets(key, index)) > 0
+        moved, normals = points.copy(), np.ones((len(points), d))
+        if found and len(points):
+            moved[:, :d], normals = on_interface(key, index, points)
+        return moved, normals, np.full(len(points), found)

@@ -1,14 +1,13 @@
 """Level functions φ of the coordinates: an expression can jump in space only where some φ = 0."""
 
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import sympy as sp
 
-from pdedsl import limits
 from pdedsl.arrays import Array
-from pdedsl.ir.numeric import numpy_function
+from pdedsl.geometry.numeric import evaluate
+from pdedsl.geometry.surfaces import Surface, smooth_levels
 from pdedsl.ir.variables import Variables
 from pdedsl.language.expressions import ordered, slope
 from pdedsl.language.lift import JUMPS
@@ -29,9 +28,8 @@ def level_functions(expr: sp.Basic, v: Variables, anywhere: bool = False) -> lis
     They vary in space, or with `anywhere` in any coordinate.
     """
     among = v.coordinates if anywhere else v.coordinates[: v.dimension]
-    levels = [f for node in _jumps(expr, v, among) for f in _formulas(_level(node))]
-    signed = (-f if f.could_extract_minus_sign() else f for f in map(_without_root, levels))
-    return [f for f in dict.fromkeys(signed) if f.has(*among)]
+    levels = [f for node in _jumps(expr, v, among) for f in smooth_levels(_level(node))]
+    return [f for f in dict.fromkeys(levels) if f.has(*among)]
 
 
 def _jumps(expr: sp.Basic, v: Variables, among: tuple[sp.Symbol, ...]) -> list[sp.Basic]:
@@ -47,58 +45,9 @@ def _level(node: sp.Basic) -> sp.Expr:
     return switching_functions(node)[0]
 
 
-def _formulas(level: sp.Expr) -> list[sp.Expr]:
-    """Every formula that it takes somewhere."""
-    found: list[sp.Expr] = []
-    pending = [level]
-    while pending:
-        limits.require_at_most(len(found) + len(pending), limits.PIECES, "pieces of an interface")
-        formula = pending.pop()
-        kinks = ordered(formula.atoms(sp.Abs, sp.Max, sp.Min, sp.Piecewise))
-        if not kinks:
-            found.append(formula)
-            continue
-        kink = kinks[0]
-        branches = [kink.args[0], -kink.args[0]] if isinstance(kink, sp.Abs) else kink.args
-        values = [pair[0] for pair in branches] if isinstance(kink, sp.Piecewise) else branches
-        new = dict.fromkeys(formula.xreplace({kink: value}) for value in values)
-        pending += [f for f in new if f not in found + pending]
-    return found
-
-
-def _without_root(level: sp.Expr) -> sp.Expr:
-    """a·√q + b as a²q - b², which has no cone at q = 0."""
-    roots = [p for p in level.atoms(sp.Pow) if p.exp == 0.5 or p.exp is sp.S.Half]
-    roots = [p for p in roots if not p.is_number]
-    if len(roots) != 1:
-        return level
-    s = sp.Dummy(real=True)
-    plain = level.xreplace({roots[0]: s})
-    a, b = plain.diff(s), plain.xreplace({s: sp.S.Zero})
-    return a**2 * roots[0].base - b**2 if a.is_number else level
-
-
-@lru_cache(maxsize=1024)
-def _compiled(symbols: tuple[sp.Symbol, ...], expr: sp.Expr) -> Any:
-    return numpy_function(symbols, expr)
-
-
-@np.errstate(all="ignore")
-def evaluate(expr: sp.Expr, symbols: tuple[sp.Symbol, ...], points: Array) -> Array:
-    """At points whose last axis runs over the symbols."""
-    values = _compiled(symbols, expr)(*np.moveaxis(points, -1, 0))
-    return np.real(values) * np.ones(points.shape[:-1])
-
-
-@lru_cache(maxsize=1024)
-def _slopes(level: sp.Expr, symbols: tuple[sp.Symbol, ...]) -> list[sp.Expr]:
-    return [slope(level, x) for x in symbols]
-
-
 def gradient(level: sp.Expr, v: Variables, points: Array) -> Array:
     """In space, as rows."""
-    slopes = _slopes(level, v.coordinates[: v.dimension])
-    return np.stack([evaluate(s, v.coordinates, points) for s in slopes], -1)
+    return Surface(level, v.coordinates, v.dimension).gradient(points)
 
 
 def zeros(level: sp.Expr, x: sp.Symbol, lo: float, hi: float) -> Array:

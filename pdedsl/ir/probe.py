@@ -6,8 +6,8 @@ import numpy as np
 import sympy as sp
 
 from pdedsl.arrays import Array
+from pdedsl.geometry.numeric import numpy_function
 from pdedsl.geometry.shapes import Geometry
-from pdedsl.ir.numeric import numpy_function
 from pdedsl.ir.regions import Region
 from pdedsl.ir.variables import Variables
 from pdedsl.language.terms import SetExpr

@@ -11,8 +11,8 @@ import numpy as np
 import sympy as sp
 
 from pdedsl.arrays import Array
+from pdedsl.geometry.numeric import evaluate
 from pdedsl.ir.frozen import Linearized
-from pdedsl.ir.levels import evaluate
 from pdedsl.ir.system import System
 
 State = Callable[[Array], Mapping[sp.Symbol, Array]]

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from pdedsl.arrays import Array
-from pdedsl.language.domains import Face
+from pdedsl.language.domains import Boundary, Face
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +27,7 @@ class Region:
         if self.observations:
             return f"at {len(self.observations.values)} points"
         if self.faces:
-            return f"on {', '.join(map(str, self.faces))}"
+            return f"on {Boundary(self.faces)}"
         return {"initial": "at the start", "interface": "across interfaces"}.get(
             self.kind, "inside"
         )

@@ -124,3 +124,16 @@ class System:
         jets = v.jets_in(*(e for s in self.equations for e in s.expr.expressions))
         orders = [(v.jets[jet].unknown, v.time_order(jet)) for jet in jets]
         return [max((n for j, n in orders if j == i), default=0) for i in range(len(v.unknowns))]
+
+    @property
+    def time_depth(self) -> int:
+        """The highest order in time of any equation or condition. An evolution has 1 at least."""
+        v = self.variables
+        own = [s for s in self.statements if s.region.kind in ("interior", "boundary")]
+        jets = v.jets_in(*(e for s in own for e in s.expr.expressions))
+        return max(*map(v.time_order, jets), int(v.evolves))
+
+    @property
+    def is_cut(self) -> bool:
+        """Whether it is posed on all of space, of which only a part is solved for."""
+        return self.geometry is not self.window

@@ -37,7 +37,8 @@ class Declaration(Printable):
         self.equations = tuple(as_inclusion(e, f"Equation {n}") for n, e in enumerate(equations, 1))
         if not isinstance(domain, Domain) and (domain is not None or time is None):
             raise ProblemError(
-                f"The domain is {domain!r}.", "Give a Box, Ball or Space, or only time for an ODE."
+                f"The domain is {domain!r}.",
+                "Give a Box, Ball, Polygon, Region, Mesh or Space, or only time for an ODE.",
             )
         self.domain = domain
         self.time = as_range(time, "time") if time is not None else None

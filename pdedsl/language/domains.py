@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import sympy as sp
+from sympy.logic.boolalg import Boolean
 
 from pdedsl import limits
 from pdedsl.errors import ProblemError
 from pdedsl.language.expressions import as_expr, as_symbol, difference, sign_of
 from pdedsl.language.printing import Printable, show
 from pdedsl.language.terms import as_inclusion
+
+SHOWN_FACES = 64  # those of the largest box
 
 Range = tuple[sp.Symbol, sp.Expr, sp.Expr]
 
@@ -43,8 +46,8 @@ class Domain(Printable):
     coordinates: tuple[sp.Symbol, ...]
 
     @property
-    def parts(self) -> tuple[Box | Ball, ...]:
-        """The boxes and balls that the domain is made of."""
+    def parts(self) -> tuple[Part, ...]:
+        """The simple ones that the domain is made of."""
         raise NotImplementedError
 
     @property
@@ -61,7 +64,49 @@ class Domain(Printable):
         return Combined("&", self, other)
 
 
-def _coordinates(symbols: Sequence[Any]) -> tuple[sp.Symbol, ...]:
+class Part(Domain):
+    """A domain that is not combined of others. Its boundary has `face_count` faces."""
+
+    @property
+    def parts(self) -> tuple[Part, ...]:
+        return (self,)
+
+    @property
+    def face_count(self) -> int:
+        return 1
+
+    @property
+    def faces(self) -> tuple[Face, ...]:
+        return tuple(Face(self, index) for index in range(self.face_count))
+
+    def render_face(self, index: int, latex: bool) -> str:
+        raise NotImplementedError
+
+
+def as_condition(condition: Any, what: str) -> Boolean:
+    """Inequalities, joined with &, | and ~. In the result, no ~ is left."""
+    if isinstance(condition, Boolean) and not isinstance(condition, sp.Symbol):
+        limits.require_small(condition)
+        plain = sp.to_nnf(condition, simplify=False)
+        if all(map(_is_inequality, _leaves(plain))):
+            return plain
+    raise ProblemError(
+        f"{what} is {condition!r}, which is no inequality.",
+        "Use < and >, and join them with &, | and ~, as in (x > 0) & (y < 1).",
+    )
+
+
+def _leaves(condition: Boolean) -> list[Boolean]:
+    if isinstance(condition, sp.And | sp.Or):
+        return [leaf for part in condition.args for leaf in _leaves(part)]
+    return [condition]
+
+
+def _is_inequality(condition: Boolean) -> bool:
+    return isinstance(condition, sp.Lt | sp.Le | sp.Gt | sp.Ge)
+
+
+def as_coordinates(symbols: Sequence[Any]) -> tuple[sp.Symbol, ...]:
     limits.require_at_most(len(symbols), limits.DIMENSIONS, "dimensions")
     coordinates = tuple(as_symbol(x, "A coordinate") for x in symbols)
     if not coordinates or len(set(coordinates)) < len(coordinates):
@@ -72,7 +117,7 @@ def _coordinates(symbols: Sequence[Any]) -> tuple[sp.Symbol, ...]:
 
 
 @dataclass(frozen=True, init=False, repr=False)
-class Box(Domain):
+class Box(Part):
     """`Box((x, lo, hi), ...)`"""
 
     ranges: tuple[Range, ...]
@@ -80,21 +125,23 @@ class Box(Domain):
     def __init__(self, *ranges: tuple[Any, Any, Any]) -> None:
         checked = tuple(as_range(item, f"A side of {type(self).__name__}") for item in ranges)
         object.__setattr__(self, "ranges", checked)
-        object.__setattr__(self, "coordinates", _coordinates([x for x, _, _ in checked]))
+        object.__setattr__(self, "coordinates", as_coordinates([x for x, _, _ in checked]))
 
     @property
-    def parts(self) -> tuple[Box | Ball, ...]:
-        return (self,)
+    def face_count(self) -> int:
+        return 2 * len(self.ranges)
 
-    @property
-    def faces(self) -> tuple[Face, ...]:
-        return tuple(Face(self, x, side) for x in self.coordinates for side in (-1, 1))
+    def _position(self, index: int) -> sp.Expr:
+        return self.ranges[index // 2][1 + index % 2]
+
+    def render_face(self, index: int, latex: bool) -> str:
+        return f"{show(self.coordinates[index // 2], latex)} = {show(self._position(index), latex)}"
 
     def face(self, coordinate: sp.Symbol, value: Any) -> Boundary:
         """The side on which `coordinate` equals `value`."""
         value = as_expr(value, "The position of a face")
         for face in self.faces:
-            if face.coordinate == coordinate and difference(face.position, value) == 0:
+            if face.coordinate == coordinate and difference(self._position(face.index), value) == 0:
                 return Boundary((face,))
         raise ProblemError(
             f"{self} has no face {coordinate} = {show(value)}.", f"Choose from {self.boundary}."
@@ -121,7 +168,7 @@ class Space(Box):
 
 
 @dataclass(frozen=True, init=False, repr=False)
-class Ball(Domain):
+class Ball(Part):
     """`Ball((x, y, ...), radius=1, center=(0, 0, ...))`"""
 
     coordinates: tuple[sp.Symbol, ...]
@@ -129,7 +176,7 @@ class Ball(Domain):
     center: tuple[sp.Expr, ...]
 
     def __init__(self, coordinates: Any, radius: Any = 1, center: Any = None) -> None:
-        symbols = _coordinates(sp.flatten([coordinates]))
+        symbols = as_coordinates(sp.flatten([coordinates]))
         center = [0] * len(symbols) if center is None else sp.flatten([center])
         radius = as_expr(radius, "The radius")
         if len(center) != len(symbols) or sign_of(radius) in (-1, 0) or radius.is_infinite:
@@ -141,13 +188,8 @@ class Ball(Domain):
         object.__setattr__(self, "radius", radius)
         object.__setattr__(self, "center", tuple(as_expr(c, "The center") for c in center))
 
-    @property
-    def parts(self) -> tuple[Box | Ball, ...]:
-        return (self,)
-
-    @property
-    def faces(self) -> tuple[Face, ...]:
-        return (Face(self, None, 1),)
+    def render_face(self, index: int, latex: bool) -> str:
+        return f"{self.distance(latex)} = {show(self.radius, latex)}"
 
     def distance(self, latex: bool) -> str:
         offsets = (show(x - c, latex) for x, c in zip(self.coordinates, self.center, strict=True))
@@ -164,7 +206,7 @@ class Combined(Domain):
     def __init__(self, operator: Literal["-", "|", "&"], left: Domain, right: Domain) -> None:
         for side in (left, right):
             if not isinstance(side, Domain) or isinstance(side, Space):
-                raise ProblemError(f"{side} cannot be combined.", "Combine Box and Ball only.")
+                raise ProblemError(f"{side} cannot be combined.", "Combine bounded domains only.")
         if set(left.coordinates) != set(right.coordinates):
             raise ProblemError(
                 f"{left} and {right} have different coordinates.", "Use the same ones in each part."
@@ -175,7 +217,7 @@ class Combined(Domain):
         self._parts = tuple(dict.fromkeys(left.parts + right.parts))
 
     @property
-    def parts(self) -> tuple[Box | Ball, ...]:
+    def parts(self) -> tuple[Part, ...]:
         return self._parts
 
     def render(self, latex: bool) -> str:
@@ -186,23 +228,37 @@ class Combined(Domain):
 
 @dataclass(frozen=True, repr=False)
 class Face(Printable):
-    """A side of a box, or with no coordinate the sphere of a ball."""
+    """One of a part's faces, as far as the `condition` holds on it."""
 
-    part: Box | Ball
-    coordinate: sp.Symbol | None
-    side: int
+    part: Part
+    index: int
+    condition: Boolean = sp.true
 
     @property
-    def position(self) -> sp.Expr:
-        if isinstance(self.part, Ball):
-            return self.part.radius
-        _, lo, hi = self.part.ranges[self.part.coordinates.index(self.coordinate)]
-        return hi if self.side > 0 else lo
+    def coordinate(self) -> sp.Symbol | None:
+        """The one that is constant on it, if it is the side of a box."""
+        return self.part.coordinates[self.index // 2] if isinstance(self.part, Box) else None
+
+    @property
+    def side(self) -> int:
+        """On a box, -1 for a lower side and 1 for an upper one."""
+        return 2 * (self.index % 2) - 1
+
+    @property
+    def whole(self) -> Face:
+        return Face(self.part, self.index)
+
+    @property
+    def is_whole(self) -> bool:
+        return self.condition is sp.true
+
+    def where(self, condition: Boolean) -> Face:
+        return replace(self, condition=sp.to_nnf(self.condition & condition, simplify=False))
 
     def render(self, latex: bool) -> str:
-        part = self.part
-        level = part.distance(latex) if isinstance(part, Ball) else show(self.coordinate, latex)
-        return f"{level} = {show(self.position, latex)}"
+        where = r"\text{ where }" if latex else " where "
+        whole = self.part.render_face(self.index, latex)
+        return whole if self.is_whole else f"{whole}{where}{show(self.condition, latex)}"
 
 
 @dataclass(frozen=True, repr=False)
@@ -211,14 +267,26 @@ class Boundary(Printable):
 
     faces: tuple[Face, ...]
 
+    def where(self, condition: Any) -> Boundary:
+        """The part on which an inequality of the coordinates holds: `where(x < 0.25)`."""
+        condition = as_condition(condition, "The condition of where")
+        return Boundary(tuple(face.where(condition) for face in self.faces))
+
     def __or__(self, other: Boundary) -> Boundary:
-        return Boundary(tuple(dict.fromkeys(self.faces + other.faces)))
+        joined: dict[Face, Boolean] = {}
+        for face in self.faces + other.faces:
+            joined[face.whole] = joined.get(face.whole, sp.false) | face.condition
+        return Boundary(tuple(face.where(condition) for face, condition in joined.items()))
 
     def __sub__(self, other: Boundary) -> Boundary:
-        return Boundary(tuple(face for face in self.faces if face not in other.faces))
+        taken = {face.whole: face.condition for face in other.faces}
+        left = (face.where(~taken.get(face.whole, sp.false)) for face in self.faces)
+        return Boundary(tuple(face for face in left if face.condition is not sp.false))
 
     def render(self, latex: bool) -> str:
-        return (r",\; " if latex else ", ").join(face.render(latex) for face in self.faces)
+        names = [face.render(latex) for face in self.faces]
+        shown = names if len(names) <= SHOWN_FACES else [*names[:3], "…", names[-1]]
+        return (r",\; " if latex else ", ").join(shown)
 
 
 class On(Printable):
@@ -228,7 +296,7 @@ class On(Printable):
         if not isinstance(where, Boundary) or not where.faces:
             raise ProblemError(
                 f"A condition is placed on {where!r}, which is no part of a boundary.",
-                "Use domain.boundary, part.boundary or box.face(x, value).",
+                "Use domain.boundary, box.face(x, value), polygon.edge(i) or mesh.part(name).",
             )
         self.where = where
         self.condition = as_inclusion(condition, f"The condition on {where}")

@@ -1,9 +1,31 @@
 """The sympy functions that a problem may use."""
 
+from typing import Any, ClassVar
+
 import sympy as sp
 
 from pdedsl.errors import UnsupportedError
-from pdedsl.language.printing import show
+from pdedsl.language.printing import plain_text, show
+
+
+class Material(sp.Function):
+    """`Material(key, n, x, y)` is 1 in the n-th material of the mesh with that key, and else 0."""
+
+    is_real = True
+    names: ClassVar[dict[tuple[int, int], str]] = {}
+
+    def _name(self) -> str:
+        return repr(self.names.get(self.args[:2], "a material"))
+
+    def _sympystr(self, printer: Any) -> str:
+        return f"indicator({self._name()})"
+
+    def _latex(self, printer: Any, exp: str | None = None) -> str:
+        return rf"\chi_{{{plain_text(self._name(), True)}}}"
+
+    def fdiff(self, argindex: int = 1) -> sp.Expr:
+        return sp.S.Zero
+
 
 FUNCTIONS = frozenset({
     sp.Add, sp.Mul, sp.Pow, sp.exp, sp.log,
@@ -12,7 +34,7 @@ FUNCTIONS = frozenset({
     sp.asin, sp.acos, sp.atan, sp.acot, sp.atan2,
     sp.sinh, sp.cosh, sp.tanh, sp.coth, sp.sech, sp.csch, sp.asinh, sp.acosh, sp.atanh,
     sp.erf, sp.erfc, sp.erfinv, sp.gamma, sp.loggamma,
-    sp.Lt, sp.Le, sp.Gt, sp.Ge, sp.Eq, sp.Ne, sp.And, sp.Or, sp.Xor, sp.Not, sp.ITE,
+    sp.Lt, sp.Le, sp.Gt, sp.Ge, sp.Eq, sp.Ne, sp.And, sp.Or, sp.Xor, sp.Not, sp.ITE, Material,
 })  # fmt: skip
 _CONTAINERS = (
     sp.Piecewise, sp.functions.elementary.piecewise.ExprCondPair, sp.Tuple, sp.Lambda, sp.Set,

@@ -82,3 +82,9 @@ class Printable:
 
     def _repr_latex_(self) -> str:
         return rf"$\displaystyle {self.render(True)}$"
+
+
+def plain_text(text: str, latex: bool) -> str:
+    """A name from a file stays text in LaTeX too."""
+    safe = "".join(c if c.isalnum() or c in " '.,-" else " " for c in text)
+    return rf"\text{{{safe}}}" if latex else text

@@ -38,7 +38,11 @@ STEADY = BDFCoefficients()
 
 
 class Evolution(Protocol):
-    """A problem that is discrete in space. A state has the unknowns one after the other."""
+    """A problem that is discrete in space. A state begins with the unknowns, each at all nodes."""
+
+    @property
+    def nodes(self) -> int:
+        """How many there are."""
 
     @property
     def initial(self) -> list[Array]:
@@ -89,9 +93,9 @@ class Stepping:
 
 def integrate(evolution: Evolution, newton: Newton, plan: Stepping) -> tuple[Array, list[Array]]:
     """The times and the states. A time between two pieces comes twice."""
-    size = len(evolution.initial[0])
+    size = evolution.nodes * len(evolution.levels)
     dtype = np.float32 if size > TUNING.single_precision_unknowns else float
-    given = np.repeat(evolution.differential, size // len(evolution.levels))
+    given = np.repeat(evolution.differential, evolution.nodes)
     frame, errors = _Frame(plan.ends[0], evolution.initial), _LocalErrors(evolution)
     times: list[float] = []
     states: list[Array] = []
@@ -99,7 +103,7 @@ def integrate(evolution: Evolution, newton: Newton, plan: Stepping) -> tuple[Arr
         first, start = len(states), frame
         for frame in chain([start], _frames(evolution, newton, plan, errors, start, end)):
             times.append(frame.time)
-            states.append(frame.state.astype(dtype))
+            states.append(frame.state[:size].astype(dtype))
             if len(states) * size > TUNING.most_values:
                 raise SpentError
         states[first] = np.where(given, states[first], states[first + 1])
@@ -156,12 +160,13 @@ class _LocalErrors:
         self.levels = evolution.levels[:, None]
         self.counted = evolution.differential | ~evolution.differential.any()
         self.lasting = evolution.lasting
+        self.size = evolution.nodes * len(self.levels)
         self.variations = np.full(len(self.levels), 0.1)
 
     def relative(self, state: Array, predicted: Array) -> float:
-        values = state.reshape(len(self.levels), -1)
+        values = state[: self.size].reshape(len(self.levels), -1)
         self.variations = np.maximum(self.variations, list(map(rms, values - self.levels)))
-        misses = (values - predicted.reshape(values.shape)) / self.variations[:, None]
+        misses = (values - predicted[: self.size].reshape(values.shape)) / self.variations[:, None]
         return max(map(rms, self.lasting(misses)[self.counted]))
 
 

@@ -26,3 +26,8 @@ class Grading:
         distances = np.outer(np.geomspace(1, 1e12, 600) - 1, self.widths)
         places = np.concatenate([self.lo - distances, self.hi + distances]).ravel()
         return places[(lo < places) & (places < hi)]
+
+    def cells(self, lo: float, hi: float) -> float:
+        """∫dx/h"""
+        edges = np.union1d([lo, hi], self.edges(lo, hi))
+        return float((np.diff(edges) / self.spacing((edges[1:] + edges[:-1]) / 2)).sum())

@@ -11,7 +11,8 @@ from math import inf
 import numpy as np
 
 from pdedsl.arrays import Array
-from pdedsl.numerics.linear import Linearization, LinearSolver, rms
+from pdedsl.numerics.linear import Linearization, rms
+from pdedsl.numerics.linear_solver import LinearSolver
 from pdedsl.numerics.tuning import TUNING
 from pdedsl.numerics.work import Work
 
@@ -41,7 +42,7 @@ class Newton:
 
         Full steps are taken while they get shorter. After that each must lower the residual.
         """
-        work, solver = self.work, LinearSolver(self.work, self.dimension)
+        work, solver = self.work, LinearSolver(self.work, self.dimension, reduction)
         step = np.zeros(len(state))
         first_norm = 0.0
         shortest = ceiling = inf
@@ -67,7 +68,7 @@ class Newton:
             if norm <= goal and (steep or rms(linearize(state, True).residual) <= goal):
                 return state
             size = max(rms(state), 1.0)
-            step, regular = solver.step(linear, size, reduction)
+            step, regular = solver.step(linear, size)
             work.budget.count(began)
             length = rms(step)
             if length <= precision * size:

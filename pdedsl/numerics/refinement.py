@@ -18,7 +18,7 @@ class NoSolutionError(Exception):
 
 
 class Hierarchy(Protocol):
-    """Discretizations of one problem. Each has cells `ratio` times smaller than the last."""
+    """Discretizations of one problem. From each to the next, the error falls by ratio² at best."""
 
     analysis: ScaleAnalysis
     work: Work
@@ -27,6 +27,9 @@ class Hierarchy(Protocol):
 
     def fits(self, index: int) -> bool:
         """Whether this mesh is within the engine's limit of size."""
+
+    def least_error(self, change: float) -> float:
+        """What the estimate must not fall below, after this change from the mesh before."""
 
     def solve(self, index: int, start: Field | None, choose: bool) -> Field:
         """On this mesh. With `choose`, seek the extreme steady state, not one near `start`."""
@@ -66,7 +69,10 @@ class Refinement:
         self.start = start
         self.first = first
         self.reason: Reason = "stalled"
-        self.failure = "Even the coarsest mesh is too large." * (not hierarchy.fits(first))
+        try:
+            self.failure = "Even the coarsest mesh is too large." * (not hierarchy.fits(first))
+        except NoSolutionError as error:
+            self.failure = str(error)
         self.last: Level | None = None
         self._values: Array | None = None
         self._changes: list[float] = []
@@ -118,6 +124,8 @@ class Refinement:
             changes.append(distance(self._values, values, hierarchy.analysis.floors))
         self._values = values
         estimate = richardson_error(changes, hierarchy.ratio)
+        if changes:
+            estimate = max(estimate, hierarchy.least_error(changes[-1]))
         return Level(index, field, estimate, changes[-1] if changes else inf)
 
     def _diverges(self) -> bool:

@@ -17,6 +17,12 @@ class Tuning:
     direct_unknowns: int = 1500  # up to here a factorization is quicker than iterations
     factor_exponents: tuple[float, ...] = (1, 1, 1.3, 1.7)  # its work, as a power of the unknowns
     unknowns_for_a_unit: int = 8000  # of work, which is about a millisecond
+    entries_for_a_unit: int = 500_000  # of a sparse matrix, in a product with a vector
+    multigrid_setup: float = 8.0  # times the work of a residual
+    cycle_products: int = 6  # a V-cycle takes as long as so many products
+    coarsest_unknowns: int = 500  # of a multigrid, which factorizes there
+    most_products: tuple[int, ...] = (0, 0, 200, 1200)  # a factorization is then quicker
+    steady_reduction: float = 1e-4  # of an iteration's error: the active set changes anyway
 
     # Time steps.
     first_step: float = 1e-3  # of the longest: rough data, or data off their conditions, settle

@@ -21,3 +21,9 @@ class Work:
     def require_more(self) -> None:
         if self.done > self.allowance or self.budget.spent:
             raise SpentError
+
+    def require_room(self, units: float) -> None:
+        """Count a job that cannot be interrupted, unless it would end far too late."""
+        if units / 1000 > 1 + 2 * self.budget.seconds_left:
+            raise SpentError
+        self.done += units

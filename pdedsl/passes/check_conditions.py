@@ -39,13 +39,14 @@ def check_initial(system: System) -> None:
 def check_boundary(system: System, geometry: Geometry, probe: Callable[[Region], Probe]) -> None:
     v = system.variables
     conditions = [s.region.faces for s in system.statements if s.region.kind == "boundary"]
-    faces = geometry.walls(system.periodic)
+    faces = geometry.pieces(system.periodic, [face for faces in conditions for face in faces])
     parts = [_PrincipalPart(system, equation, probe(INTERIOR)) for equation in system.equations]
-    given, needed = {}, {}
+    given, most, needed = {}, {}, {}
     for face in faces:
         here = probe(boundary(face))
-        counts = [np.any([geometry.touches(f, here.points) for f in c], axis=0) for c in conditions]
+        counts = [geometry.covers(faces, face, here.points) for faces in conditions]
         given[face] = int(np.sum(counts, axis=0).min()) if counts else 0
+        most[face] = given[face] if face.is_whole else int(np.sum(counts, axis=0).max())
         needed[face] = sum(part.needs(here) for part in parts)
     exact = all(part.order % 2 == 0 for part in parts)
     coupled = any(part.order == 1 and not part.transport for part in parts)
@@ -59,8 +60,10 @@ def check_boundary(system: System, geometry: Geometry, probe: Callable[[Region],
             return
     for face in faces:
         least = max(needed[face], coupled and v.dimension > 1 and len(parts) > 1)
-        if given[face] < least or (exact and given[face] > needed[face] > 0):
+        if given[face] < least:
             _refuse(face, {face: given[face]}, least)
+        if exact and most[face] > needed[face] > 0:
+            _refuse(face, {face: most[face]}, least)
 
 
 def _refuse(face: Face, given: dict[Face, int], needed: int) -> None:

@@ -4,8 +4,9 @@ import numpy as np
 import sympy as sp
 
 from pdedsl.errors import LimitError, ProblemError, UnsupportedError
+from pdedsl.geometry.numeric import evaluate
 from pdedsl.ir.interfaces import Interfaces
-from pdedsl.ir.levels import evaluate, is_rough
+from pdedsl.ir.levels import is_rough
 from pdedsl.ir.probe import sensitivity
 from pdedsl.ir.system import Statement, System
 from pdedsl.ir.variables import Variables

@@ -6,12 +6,14 @@ import numpy as np
 import sympy as sp
 
 from pdedsl.errors import UnsupportedError
+from pdedsl.geometry.numeric import evaluate
 from pdedsl.ir.interfaces import Interfaces
-from pdedsl.ir.levels import evaluate, is_rough, level_functions
+from pdedsl.ir.levels import is_rough, level_functions
 from pdedsl.ir.regions import INTERFACE
 from pdedsl.ir.system import Divergence, Statement, System
 from pdedsl.ir.variables import Variables
 from pdedsl.language.expressions import slope
+from pdedsl.language.functions import Material
 from pdedsl.language.printing import show
 from pdedsl.language.terms import SetExpr
 
@@ -36,8 +38,17 @@ def find_interfaces(system: System) -> System:
     # The network bends in every unknown, so each equation must hold its own flux together.
     diffusing = [e for e in system.equations if any(_may_jump(d, v) for d in e.balance.divergences)]
     transmission = tuple(_normal_flux(equation, v) for equation in diffusing)
+    if any(level.has(Material) for level in interfaces.curved):
+        # A mesh has no level function to bend along, so the network's inputs jump there.
+        transmission += tuple(_continuity(u, v) for u in v.values)
     steepness = _steepness(fluxes, interfaces)
     return replace(system, interfaces=interfaces, transmission=transmission, steepness=steepness)
+
+
+def _continuity(u: sp.Symbol, v: Variables) -> Statement:
+    """[u] = 0. A direction that no facet is likely to hold tells the two sides apart."""
+    side = sp.tanh(1e6 * sum(n / sp.pi**axis for axis, n in enumerate(v.normals)))
+    return Statement(f"the continuity of {show(u)}", INTERFACE, SetExpr(side * u))
 
 
 def _steepness(fluxes: list[sp.Expr], interfaces: Interfaces) -> sp.Expr:

@@ -17,6 +17,8 @@ from pdedsl.ir.system import Statement, System
 from pdedsl.ir.variables import Variables
 from pdedsl.language.declaration import Declaration
 from pdedsl.language.domains import Box, On, Periodic, Space
+from pdedsl.language.functions import Material
+from pdedsl.language.mesh import Mesh
 from pdedsl.language.parameters import fixed_values
 from pdedsl.language.printing import show
 from pdedsl.language.terms import Inclusion, SetExpr
@@ -57,6 +59,7 @@ def lower(problem: Declaration, expand: bool = False, margins: Array | None = No
         Statement(f"the initial value of {show(jet)}", INITIAL, SetExpr(jet - value))
         for jet, value in initial.items()
     ]
+    _require_own_materials(problem, statements)
 
     @cache
     def probe(region: Region, geometry: Geometry | None = geometry) -> Probe:
@@ -182,13 +185,31 @@ def _boundary(
         if x not in domain.coordinates or not isinstance(domain.parts[0], Box):
             raise ProblemError(f"Periodic({x}) does not fit {domain}.", f"Use a Box in {x}.")
         periodic.append(domain.coordinates.index(x))
-    walls = [] if isinstance(domain, Space) else geometry.walls(periodic)
+    walls = set() if isinstance(domain, Space) else set(geometry.walls(periodic))
     conditions: list[Labelled] = []
     for item in (item for item in problem.boundary if isinstance(item, On)):
-        if not (faces := tuple(face for face in item.where.faces if face in walls)):
+        faces = tuple(f for f in item.where.faces if f.whole in walls and geometry.share(f))
+        if geometry.dimension == 1:  # an end is there whole, or not at all
+            faces = tuple(f.whole if f.coordinate else f for f in faces)
+        if not faces:
             raise ProblemError(
                 f"The region {item.where} is empty: no open boundary of {domain} lies there.",
                 "Use a face of the domain or of its parts that is neither hidden nor periodic.",
             )
         conditions.append((f"the condition {item}", boundary(*faces), item.condition))
     return tuple(sorted(set(periodic))), conditions
+
+
+def _require_own_materials(problem: Declaration, statements: list[Statement]) -> None:
+    keys = (
+        {part.key for part in problem.domain.parts if isinstance(part, Mesh)}
+        if problem.domain
+        else set()
+    )
+    for statement in statements:
+        for material in sp.Tuple(*statement.expr.expressions).atoms(Material):
+            if int(material.args[0]) not in keys:
+                raise ProblemError(
+                    f"In {statement.label}, {show(material)} is that of another mesh.",
+                    "Take it from the mesh that is the domain.",
+                )

@@ -8,7 +8,7 @@ import numpy as np
 import sympy as sp
 
 from pdedsl.arrays import Array
-from pdedsl.ir.numeric import numpy_function
+from pdedsl.geometry.numeric import numpy_function
 from pdedsl.language.expressions import ordered
 
 OFFSETS = np.geomspace(1e-15, 1e15, 7000)  # 1% apart

@@ -6,8 +6,8 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict
 
 Branch = Literal["maximal", "minimal"]
-EngineName = Literal["pinn", "grid"]
-Method = EngineName
+EngineName = Literal["pinn", "grid", "fem"]
+Method = Literal["pinn", "grid", "fem", "classical"]
 Reason = Literal[
     "tolerance", "budget", "stalled", "schedule", "failed", "not finite", "interrupted"
 ]
@@ -22,7 +22,7 @@ class _Record(BaseModel):
 class Progress(_Record):
     """The state of a run. `k` is that of the first graph, and `estimate` the last stage's.
 
-    On the grid, a stage is a mesh, and there is no loss.
+    In a classical engine, a stage is a mesh, and there is no loss.
     """
 
     step: int
@@ -70,7 +70,7 @@ class Report(_Record):
             f"{self.estimate:.1e}, tolerance {self.tol:.1e}, {self.steps} steps, "
             f"{self.seconds:.1f} s."
         )
-        other = "grid" if self.method == "pinn" else "pinn"
+        other = "classical" if self.method == "pinn" else "pinn"
         advice = {
             "budget": "The budget ran out. Allow more seconds or steps.",
             "schedule": "The schedule ended. Give it more stages, more steps or a larger k.",

@@ -77,7 +77,7 @@ class Verification(Difference):
 
 
 def verify(solution: Solution, seconds: float = 60, device: str = "auto") -> Verification:
-    """Compare with the grid engine. Where that is no independent check, train another network.
+    """Compare with a classical engine. Where that is no independent check, train another network.
 
     Of a family, several members are compared, and the one that differs most is returned.
     """

@@ -58,7 +58,7 @@ class Study:
 def k_study(
     problem: Problem, k: Sequence[float] | None = None, method: Method | None = None, **options: Any
 ) -> Study:
-    """Solve with the plain residual at each k: on the grid, where it can. Options go to `solve`."""
+    """Solve with the plain residual at each k: classically if possible. Options go to `solve`."""
     compiled = compile_for(problem, options.get("branch", "maximal"))
     block = next((block for block in compiled.plain if block.uses), None)
     if block is None:

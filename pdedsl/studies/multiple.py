@@ -7,7 +7,7 @@ import numpy as np
 
 from pdedsl.analysis.fields import outputs
 from pdedsl.compiler.compile import compile_problem
-from pdedsl.engines.choice import find_classical
+from pdedsl.engines.choice import choose_engine, find_classical
 from pdedsl.engines.interface import ClassicalEngine, Task
 from pdedsl.problem import Problem, solvable
 from pdedsl.request import Request
@@ -30,14 +30,16 @@ def solve_all(
 ) -> list[Solution]:
     """The distinct solutions that were found, from the largest mean to the smallest.
 
-    The search runs on the grid where it can. With `method="pinn"`, or on other domains, it
+    A classical engine searches where one applies. With `method="pinn"`, or where none does, it
     gives the maximal and the minimal branch. Other options are those of `solve`.
     """
     problem = solvable(problem)
     asked = Request.of(problem, tol=tol, seconds=seconds, seed=seed, method=method)
     compiled = compile_problem(problem)
     task = Task(compiled, asked.tol, Budget(asked.seconds, None), seed=asked.seed)
-    engine = None if method == "pinn" else find_classical(problem.system)
+    chosen = choose_engine(problem.system, method, asked.tol) if method else None
+    chosen = chosen or find_classical(problem.system, asked.tol)
+    engine = chosen if isinstance(chosen, ClassicalEngine) else None
     found: list[Solution] = []
     if engine and not problem.time:
         other_side = compile_problem(problem, "upper") if compiled.one_sided else None

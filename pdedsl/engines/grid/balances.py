@@ -8,11 +8,11 @@ import sympy as sp
 from pdedsl.compiler.collapse import plain_channels
 from pdedsl.compiler.compile import Block, CellTerms
 from pdedsl.compiler.emit import Program
+from pdedsl.engines.classical.balances import density_of, diffuses
+from pdedsl.engines.classical.patches import is_affine
 from pdedsl.engines.grid.coefficients import Coefficients
 from pdedsl.ir.levels import is_rough
-from pdedsl.ir.probe import Probe
-from pdedsl.ir.regions import INTERIOR
-from pdedsl.ir.system import Balance, Divergence, Statement, System
+from pdedsl.ir.system import Balance, Statement, System
 from pdedsl.ir.variables import Variables
 from pdedsl.language.expressions import slope
 from pdedsl.regularization.envelope import Side
@@ -20,7 +20,7 @@ from pdedsl.regularization.envelope import Side
 Wall = tuple[int, int]  # an axis, and -1 or 1 for its side
 
 
-class Flux:
+class FaceFlux:
     """A flux as a program of the coordinates, the cell's width, its `coefficients` and `channels`.
 
     A nonlinear diffusion k(u)·u_x is averaged along the cell, by Gauss's rule. That gives
@@ -37,6 +37,7 @@ class Flux:
             averaged = sum(ends) / 2
         channels = plain_channels(v.jets_in(averaged), v)
         self.channels = tuple(channels.values())
+        self.is_affine = is_affine(expr, v)
         inputs = [*v.coordinates, width, *self.coefficients.symbols, *channels]
         self.program = Program(inputs, [averaged])
 
@@ -54,8 +55,8 @@ class FluxTerm:
 
     row: int
     axis: int
-    inside: Flux
-    walls: Mapping[int, Flux] = field(default_factory=dict)
+    inside: FaceFlux
+    walls: Mapping[int, FaceFlux] = field(default_factory=dict)
     differenced: bool = True
 
 
@@ -85,7 +86,7 @@ class Balances:
         replaced: dict[sp.Expr, sp.Expr] = {}
         for row in rows:
             equation = equations[row]
-            density = _density(equation, system)
+            density = density_of(equation, system)
             if equation.lead is not None and v.time_order(equation.lead):
                 capacity = slope(equation.balance.source, equation.lead) * density
                 capacity = capacity.as_independent(*v.jets, as_Add=False)[0]
@@ -96,7 +97,7 @@ class Balances:
             for axis, expr in transport:
                 symbols.append(sp.Dummy("transport", real=True))
                 single += symbols[-1] / coefficients.mean(density)
-                flux = Flux(density * expr, axis, v, cuts=False)
+                flux = FaceFlux(density * expr, axis, v, cuts=False)
                 self.terms.append(FluxTerm(row, axis, flux, differenced=False))
             for d in balance.divergences:
                 symbols.append(sp.Dummy("div", real=True))
@@ -104,12 +105,12 @@ class Balances:
                 weight = coefficients.mean(known, density) * coefficients.averaged(rest, density)
                 single += weight * symbols[-1]
                 walls = {
-                    side: Flux(
+                    side: FaceFlux(
                         on_wall(d.flux, normal_slopes.get((d.axis, side), {})), d.axis, v, False
                     )
                     for side in (() if d.axis in system.periodic else (-1, 1))
                 }
-                self.terms.append(FluxTerm(row, d.axis, Flux(d.flux, d.axis, v, cuts), walls))
+                self.terms.append(FluxTerm(row, d.axis, FaceFlux(d.flux, d.axis, v, cuts), walls))
             factors = [f for t in equation.expr.terms for f in sp.Mul.make_args(t.coefficient)]
             rough = [f for f in factors if is_rough(f, v) and not v.jets_in(f)]
             replaced |= {factor: coefficients.mean(factor, density) for factor in rough}
@@ -146,21 +147,6 @@ def _take_transport(
 def on_wall(flux: sp.Expr, normal_slopes: Mapping[sp.Symbol, sp.Expr]) -> sp.Expr:
     """Common factors are drawn out, so that a conductivity cancels against the condition's."""
     return sp.factor_terms(flux).xreplace(normal_slopes) if normal_slopes else flux
-
-
-def _density(equation: Statement, system: System) -> sp.Expr:
-    """1 over the diffusion's weight, such as r for (r·u_r)_r / r, if that keeps its sign."""
-    v = system.variables
-    for d in equation.balance.divergences:
-        weight = d.weight.as_independent(*v.jets, as_Add=False)[0]
-        if diffuses(d, v) and weight.has(*v.coordinates[: v.dimension]):
-            values = Probe(v, system.geometry, system.span, INTERIOR, {})(weight)
-            return 1 / weight if (values > 0).all() or (values < 0).all() else sp.S.One
-    return sp.S.One
-
-
-def diffuses(divergence: Divergence, v: Variables) -> bool:
-    return any(map(v.space_order, v.jets_in(divergence.flux)))
 
 
 def needs_volumes(equation: Statement, v: Variables, has_flux_walls: bool) -> bool:

@@ -7,38 +7,20 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pdedsl.analysis.fields import Field
 from pdedsl.compiler.operators import Channel
+from pdedsl.engines.classical.frames import Frames
 from pdedsl.engines.grid.mesh import Mesh1D
 from pdedsl.numerics.interpolation import lagrange
 
 
-class GridFunction(Field):
-    """`values` runs over time, unknowns and space. A steady one has no `times`, and one frame.
-
-    A time comes twice where the data switch. No polynomial reaches across it.
-    """
-
-    values: Tensor
-    times: Tensor
-
+class GridFunction(Frames):
     def __init__(self, axes: Sequence[Mesh1D], times: Tensor, values: Tensor) -> None:
-        super().__init__()
-        if values.shape[2:] != tuple(mesh.size for mesh in axes) or len(values) != max(
-            len(times), 1
-        ):
-            raise ValueError(f"Values of shape {tuple(values.shape)} do not fit their mesh.")
+        super().__init__(times, values, tuple(mesh.size for mesh in axes))
         self.axes = tuple(axes)
-        repeated = np.flatnonzero(np.diff(times.numpy()) == 0) + 1
-        self._pieces = np.r_[0, repeated, len(times)]
-        self.register_buffer("times", times)
-        self.register_buffer("values", values.contiguous())
 
     def __str__(self) -> str:
         nodes = " × ".join(str(mesh.size) for mesh in self.axes)
-        return " and ".join(
-            [f"{nodes} nodes"] * bool(nodes) + [f"{len(self.times)} times"] * bool(len(self.times))
-        )
+        return self.with_times(nodes and f"{nodes} nodes")
 
     def jets(self, points: Tensor, channels: Sequence[Channel]) -> list[Tensor]:
         """By local polynomials: cubics, or of a higher degree for high derivatives."""
@@ -73,10 +55,7 @@ class GridFunction(Field):
         """The nearest nodes of each point along an axis, and their offsets from it."""
         around = torch.arange(width, device=x.device)
         if axis == len(self.axes):
-            first = torch.searchsorted(self.times, x.contiguous()) - width // 2
-            ends = torch.as_tensor(self._pieces, device=x.device)
-            piece = torch.searchsorted(self.times[ends[1:-1]], x.contiguous())
-            nodes = first.minimum(ends[piece + 1] - width).maximum(ends[piece])[:, None] + around
+            nodes = self.frames_near(x, width)
             return nodes, self.times[nodes] - x[:, None]
         mesh = self.axes[axis]
         if mesh.periodic:

@@ -5,51 +5,35 @@ from itertools import product
 
 import numpy as np
 
-from pdedsl.analysis.data_scales import prescribed
-from pdedsl.analysis.sampling import Batch
 from pdedsl.arrays import Array
-from pdedsl.compiler.compile import Block
-from pdedsl.engines.grid.discretization import Discretization
+from pdedsl.compiler.compile import CompiledProblem
+from pdedsl.engines.classical.initial import initial_data
+from pdedsl.engines.grid.layout import Layout
+from pdedsl.engines.grid.mesh import Mesh
 from pdedsl.engines.grid.tuning import TUNING
-from pdedsl.ir.levels import evaluate
-from pdedsl.runtime.devices import on_host
+from pdedsl.geometry.numeric import evaluate
 
 
-def initial_states(discrete: Discretization, initial: Block | None, time: float) -> list[Array]:
-    """The state and its lower time derivatives.
+def initial_values(compiled: CompiledProblem, layout: Layout, mesh: Mesh, levels: Array) -> Array:
+    """As `initial_data`, at the nodes.
 
     A cell that holds a jump takes its mean. A point value would move the jump by up to a cell.
     """
-    scales, axes = discrete.scales, discrete.mesh.axes
-    states = np.zeros((discrete.depth, discrete.unknowns, discrete.mesh.size))
-    states[0] = scales.levels[:, None]
+    axes, balances, time = mesh.axes, layout.balances, layout.system.hull[-1, 0]
 
     def sampled(shifts: tuple[float, ...]) -> Array:
-        points, table = discrete.mesh.points(shifts), states.copy()
-        columns = [
-            *map(on_host, points.T),
-            on_host(np.full(len(points), time)),
-        ]
-        for channel, values in (
-            prescribed(initial, Batch(columns, [], on_host(1))) if initial else ()
-        ):
-            if (order := channel.operator[0][0][-1]) < len(table):
-                table[order, channel.unknown] = values.numpy()
-        return table
+        return initial_data(compiled, mesh.points(shifts), levels)
 
     def weights(shifts: tuple[float, ...]) -> Array:
         """Of a sample, for each unknown: its part of the control volume, times the capacity."""
-        mesh, balances = discrete.mesh, discrete.layout.balances
         parts = [
             np.abs(a.extents(0)[int(s > 0)] - a.points(0))
             for a, s in zip(axes, shifts, strict=True)
         ]
-        table = np.tile(
-            reduce(np.multiply.outer, parts, np.ones(())).ravel(), (discrete.unknowns, 1)
-        )
+        table = np.tile(reduce(np.multiply.outer, parts, np.ones(())).ravel(), (len(levels), 1))
         points = np.column_stack([mesh.points(shifts), np.full(mesh.size, time)])
         for unknown, capacity in balances.capacities.items() if balances else ():
-            values = evaluate(capacity, discrete.layout.system.variables.coordinates, points)
+            values = evaluate(capacity, layout.system.variables.coordinates, points)
             table[unknown] *= np.nan_to_num(np.abs(values), posinf=0) + 1e-200
         return table
 
@@ -62,5 +46,4 @@ def initial_states(discrete: Discretization, initial: Block | None, time: float)
     smooth = np.abs(means - exact) <= TUNING.rough * np.ptp(
         means, 2, keepdims=True
     ) + 1e-12 * np.abs(means)
-    states = np.where(smooth, exact, means) / scales.sizes[:, None]
-    return [state.ravel() for state in states]
+    return np.where(smooth, exact, means)

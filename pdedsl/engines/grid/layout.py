@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 import sympy as sp
-from scipy.optimize import linear_sum_assignment
 
 from pdedsl.arrays import Array, Indices
 from pdedsl.compiler.compile import Block, CompiledProblem
+from pdedsl.engines.classical.owners import highest_orders, holds_unknowns, owners
 from pdedsl.engines.grid.balances import Balances, Wall, needs_volumes
 from pdedsl.engines.grid.mesh import Mesh
 from pdedsl.engines.grid.natural import may_be_natural, solve_for_slopes
@@ -30,7 +30,7 @@ USE_THE_NETWORK = 'Use method="pinn".'
 
 
 @dataclass(frozen=True)
-class Patch:
+class Placement:
     """Some rows of a block at some nodes. `slots` has their places in the system, row by row."""
 
     index: int
@@ -60,12 +60,8 @@ class Layout:
     def __init__(self, compiled: CompiledProblem, plain: bool) -> None:
         system = self.system = compiled.system
         v = system.variables
-        self.orders = np.array([self._orders(equation) for equation in system.equations])
-        weights = self.orders.sum(2) + np.array([self._holds(e) for e in system.equations])
-        for row, equation in zip(weights, system.equations, strict=True):
-            if equation.lead is not None:
-                row[v.jets[equation.lead].unknown] += 10
-        self.owners = linear_sum_assignment(weights, maximize=True)[1]
+        self.orders = np.array([highest_orders(equation, v) for equation in system.equations])
+        self.owners = owners(system)
         self.blocks = [
             block
             for block in (compiled.plain if plain else compiled.shifted)
@@ -138,7 +134,7 @@ class Layout:
                 natural += list(group) if slopes[wall] else []
         return natural, slopes
 
-    def patches(self, mesh: Mesh) -> list[Patch]:
+    def placements(self, mesh: Mesh) -> list[Placement]:
         nodes = np.arange(mesh.size).reshape(mesh.shape)
         free = np.ones((len(self.owners), *mesh.shape), bool)
         faces = defaultdict(list)
@@ -151,41 +147,27 @@ class Layout:
             faces[c.index, c.row].append(
                 (np.asarray(nodes.take(-(c.side > 0), c.axis))[taken], normals, slots)
             )
-        patches: dict[object, Patch] = {}
+        placements: dict[object, Placement] = {}
         for row, (kept, layers) in enumerate(zip(free, self.layers, strict=True)):
             # An odd derivative is centred between the nodes. On them, odd and even would decouple.
             odd = self.orders[row].max(0) % 2
             shifts = tuple((odd * np.sign(layers[:, 1] - layers[:, 0]) / 2).tolist())
             here = np.flatnonzero(kept)
             slots = self.owners[row] * mesh.size + here[None]
-            if same := patches.get(key := (shifts, kept.tobytes())):
-                patches[key] = replace(
+            if same := placements.get(key := (shifts, kept.tobytes())):
+                placements[key] = replace(
                     same, rows=(*same.rows, row), slots=np.vstack([same.slots, slots])
                 )
             else:
-                patches[key] = Patch(0, (row,), here, shifts, np.zeros((len(here), 0)), slots)
+                placements[key] = Placement(
+                    0, (row,), here, shifts, np.zeros((len(here), 0)), slots
+                )
         for (index, row), parts in faces.items():
             here, normals, slots = map(np.concatenate, zip(*parts, strict=True))
-            patches[index, row] = Patch(
+            placements[index, row] = Placement(
                 index, (row,), here, (0.0,) * len(mesh.axes), normals, slots[None]
             )
-        return list(patches.values())
-
-    def _jets(self, statement: Statement) -> list[Jet]:
-        v = self.system.variables
-        return [v.jets[jet] for jet in v.jets_in(*statement.expr.expressions)]
-
-    def _orders(self, statement: Statement) -> Indices:
-        """The highest derivative of each unknown along each axis."""
-        v = self.system.variables
-        table = np.zeros((len(v.unknowns), v.dimension), int)
-        for jet in self._jets(statement):
-            table[jet.unknown] = np.maximum(table[jet.unknown], jet.orders[: v.dimension])
-        return table
-
-    def _holds(self, statement: Statement) -> Indices:
-        unknowns = [jet.unknown for jet in self._jets(statement)]
-        return np.isin(np.arange(len(self.system.variables.unknowns)), unknowns).astype(int)
+        return list(placements.values())
 
     def _cuts(self) -> list[Statement]:
         """Where an evolving Space is cut off, each diffusing unknown gets a level end."""
@@ -216,7 +198,7 @@ class Layout:
         self, index: int, row: int, statement: Statement, axis: int, side: int
     ) -> _Condition:
         orders, used = self.orders[:, :, axis], self.layers[:, axis]
-        here, holds = used[:, int(side > 0)], self._holds(statement)
+        here, holds = used[:, int(side > 0)], holds_unknowns(statement, self.system.variables)
         room = np.flatnonzero(used.sum(1) < orders.max(1))
         if not len(room):
             raise UnsupportedError(
@@ -233,5 +215,11 @@ class Layout:
         )
         here[best] += 1
         return _Condition(
-            index, row, int(best), axis, side, here[best] - 1, self._orders(statement).max()
+            index,
+            row,
+            int(best),
+            axis,
+            side,
+            here[best] - 1,
+            highest_orders(statement, self.system.variables).max(),
         )

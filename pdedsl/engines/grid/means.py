@@ -10,8 +10,9 @@ from pdedsl.arrays import Array, Indices
 from pdedsl.engines.grid.coefficients import Coefficients
 from pdedsl.engines.grid.mesh import Mesh
 from pdedsl.engines.grid.tuning import TUNING
+from pdedsl.geometry.numeric import evaluate
 from pdedsl.ir.interfaces import Interfaces
-from pdedsl.ir.levels import evaluate, gradient
+from pdedsl.ir.levels import gradient
 from pdedsl.runtime.devices import on_host
 
 

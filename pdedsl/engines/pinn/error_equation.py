@@ -123,7 +123,7 @@ class ErrorEquation:
             return Site(where, batch, channels, np.array(weights), [])
 
         sites = [site(t.sampler.where.region, t.channels, t.weights) for t in self.terms[0]]
-        cut = system.geometry if system.geometry is not system.window and self.evolves else None
+        cut = system.geometry if system.is_cut and self.evolves else None
         if faces := cut and cut.walls(system.periodic):  # its own error is counted elsewhere
             values = [Channel(u, self.value) for u in range(self.unknowns)]
             sites.append(site(boundary(*faces), values, (1 / self.sizes).tolist()))

@@ -11,8 +11,8 @@ from pdedsl.analysis.scale_analysis import ScaleAnalysis
 from pdedsl.analysis.spots import RIDGE, Spot
 from pdedsl.engines.pinn.features import Axis, Features, Kink, Sphere
 from pdedsl.engines.pinn.tuning import TUNING
+from pdedsl.geometry.numeric import evaluate
 from pdedsl.ir.interfaces import Interfaces
-from pdedsl.ir.levels import evaluate
 from pdedsl.ir.system import System
 from pdedsl.language.lift import JUMPS
 

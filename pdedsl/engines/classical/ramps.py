@@ -11,16 +11,6 @@ from pdedsl.arrays import Array
 FLAT = 1e-30  # a k so small that the ramp is a constant
 
 
-def cell_range(argument: Array) -> Array:
-    """How much values on a mesh vary across each cell. NaN marks a node that has none."""
-    squares = np.zeros(argument.shape)
-    for axis in range(argument.ndim):
-        ahead = np.abs(np.diff(argument, axis=axis, append=np.nan))
-        # The gentler side, so that a state at rest is not lit by its neighbour.
-        squares += np.nan_to_num(np.fmin(ahead, np.roll(ahead, 1, axis))) ** 2
-    return np.sqrt(squares)
-
-
 def ramp_parameters(
     argument: Array, height: Array, spread: Array, least: float, lower: bool, frozen: bool
 ) -> tuple[Array, Array]:

@@ -1,43 +1,43 @@
 """Many steady states of one problem, and whether each is stable."""
 
 from collections.abc import Iterator
-from functools import partial, reduce
+from functools import partial
 
 import numpy as np
 from scipy import linalg
 
 from pdedsl.analysis.fields import Field
 from pdedsl.arrays import Array, Mask
-from pdedsl.engines.grid.hierarchy import Grids
-from pdedsl.engines.grid.steady import Steady
-from pdedsl.engines.grid.tuning import TUNING
+from pdedsl.engines.classical.hierarchy import Meshes
+from pdedsl.engines.classical.steady import Steady
+from pdedsl.engines.classical.tuning import TUNING
 from pdedsl.numerics import deflation
 from pdedsl.numerics.bdf import STEADY
 from pdedsl.numerics.linear import rms
 
 
-def search(grids: Grids, known: list[Field], rng: np.random.Generator) -> Iterator[Field]:
+def search(meshes: Meshes, known: list[Field], rng: np.random.Generator) -> Iterator[Field]:
     """Other steady states than those `known`, on a coarse mesh."""
-    steady = grids.steady(TUNING.search_levels[grids.dimension])
-    polished = [steady.near(grids.state(steady.discrete, field)) for field in known]
+    steady = meshes.steady(meshes.search_level)
+    polished = [steady.near(steady.discrete.state_of(field)) for field in known]
     states = [state for state in polished if state is not None]
     draw = partial(_start, steady, rng=rng)
     for state in deflation.search(
-        grids.newton,
+        meshes.newton,
         steady.linearize,
         states,
         draw,
-        partial(_along_modes, grids, steady),
+        partial(_along_modes, meshes, steady),
         TUNING.precision,
     ):
-        yield grids.function(steady.discrete, np.zeros(0), [state])
+        yield steady.discrete.field(np.zeros(0), [state])
 
 
-def _along_modes(grids: Grids, steady: Steady, state: Array) -> list[Array]:
+def _along_modes(meshes: Meshes, steady: Steady, state: Array) -> list[Array]:
     """Each unstable mode of a state has, as a rule, crossed a bifurcation to another."""
-    if steady.discrete.size > TUNING.stability_unknowns or not _has_flow(grids):
+    if steady.discrete.size > TUNING.stability_unknowns or not _has_flow(meshes):
         return []
-    flow, inner = _flow(grids, steady, state)
+    flow, inner = _flow(steady, state)
     rates, modes = linalg.eig(flow)
     unstable = [n for n in np.argsort(rates.real) if rates[n].real < 0][: TUNING.search_modes]
     starts = []
@@ -55,46 +55,50 @@ def _start(steady: Steady, states: list[Array], rng: np.random.Generator) -> Arr
         first, share = rng.integers(len(states) - 1), 0.5 * 50 ** -rng.random()
         share = rng.choice([share, 1 - share])  # near a fold, two states are close together
         return share * states[first] + (1 - share) * states[first + 1]
-    modes = [
-        np.cos(np.outer(np.arange(5), np.linspace(0, np.pi, n))) / np.arange(1, 6)[:, None]
-        for n in steady.discrete.mesh.shape
-    ]
-    weights = rng.standard_normal((steady.discrete.unknowns, *[5] * len(modes)))
-    field = reduce(lambda w, cosines: np.tensordot(w, cosines, (1, 0)), modes, weights)
+    discrete = steady.discrete
+    unit = (discrete.nodes - discrete.nodes.min(0)) / np.ptp(discrete.nodes, axis=0)
+    field = rng.standard_normal((discrete.unknowns, *[5] * unit.shape[1], 1))
+    for x in unit.T:
+        cosines = np.cos(np.pi * np.outer(np.arange(5), x)) / np.arange(1, 6)[:, None]
+        field = (np.moveaxis(field, 1, -2) * cosines).sum(-2)
+    shape = discrete.state(field * discrete.scales.sizes[:, None])
     centre = states[rng.integers(len(states))] if states else steady.constant
-    return centre + field.ravel() * max(rms(centre), 1) * 10 ** rng.uniform(-1, 1.5)
+    return centre + shape * max(rms(centre), 1) * 10 ** rng.uniform(-1, 1.5)
 
 
-def is_stable(grids: Grids, field: Field) -> bool | None:
+def is_stable(meshes: Meshes, field: Field) -> bool | None:
     """Under the flow u_t = (the equation's side with +Δu).
 
     None if an equation has no such side, or if the slowest rate is lost in the mesh's error.
     """
-    if not _has_flow(grids):
+    if not _has_flow(meshes):
         return None
-    level = max((n for n in range(8) if grids.unknowns(n) <= TUNING.stability_unknowns), default=0)
+    levels = range(meshes.coarsest + 1, 8)
+    small = (n for n in levels if meshes.unknowns(n) <= TUNING.stability_unknowns)
+    level = max(small, default=levels[0])
+    if meshes.unknowns(level) > TUNING.most_dense_unknowns:
+        return None
     rates = []
     for index in (level, level - 1):
-        steady = grids.steady(index, field)
-        flow, _ = _flow(grids, steady, grids.state(steady.discrete, field))
+        steady = meshes.steady(index, field)
+        flow, _ = _flow(steady, steady.discrete.state_of(field))
         rates.append(linalg.eigvals(flow).real.min())
     return bool(rates[0] > 0) if abs(rates[0]) > abs(rates[0] - rates[1]) else None
 
 
-def _has_flow(grids: Grids) -> bool:
-    return all(equation.lead is not None for equation in grids.system.equations)
+def _has_flow(meshes: Meshes) -> bool:
+    return all(equation.lead is not None for equation in meshes.system.equations)
 
 
-def _flow(grids: Grids, steady: Steady, state: Array) -> tuple[Array, Mask]:
+def _flow(steady: Steady, state: Array) -> tuple[Array, Mask]:
     """The A of u_t + A u = 0 near a state, on the nodes that no condition holds, and those."""
     discrete = steady.discrete
-    jacobian = steady.linearize(state).jacobian.matrix.toarray()
+    jacobian = steady.linearize(state).jacobian.toarray()
     masses = np.zeros(discrete.size)
-    for patch in (patch for patch in discrete.patches if patch.index == 0):
+    for patch, weights in zip(discrete.patches, discrete.row_weights(STEADY), strict=True):
         for row, slots in zip(patch.rows, patch.slots, strict=True):
-            masses[slots] = (
-                discrete.row_weights(STEADY)[0][row] * grids.scales.sizes[grids.layout.owners[row]]
-            )
+            if patch.block.region.kind == "interior":
+                masses[slots] = weights[row] * discrete.scales.sizes[discrete.owners[row]]
     inner = masses > 0
     held = (
         linalg.solve(jacobian[~inner][:, ~inner], jacobian[~inner][:, inner])

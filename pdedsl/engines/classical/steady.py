@@ -3,11 +3,9 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-import numpy as np
-
 from pdedsl.arrays import Array
-from pdedsl.engines.grid.discretization import Discretization, Smoothing
-from pdedsl.engines.grid.tuning import TUNING
+from pdedsl.engines.classical.discretization import Discretization, Smoothing
+from pdedsl.engines.classical.tuning import TUNING
 from pdedsl.numerics.bdf import STEADY
 from pdedsl.numerics.linear import Linearization, rms
 from pdedsl.numerics.newton import Newton
@@ -25,7 +23,7 @@ class Steady:
     @property
     def patience(self) -> int:
         """Iterations. A free boundary may move by no more than one cell in each."""
-        return 60 + 6 * min(max(self.discrete.mesh.shape), 100)
+        return 60 + 6 * min(self.discrete.cells_across, 100)
 
     def near(self, state: Array, iterations: int | None = None) -> Array | None:
         """The solution that Newton's method reaches from a state."""
@@ -36,7 +34,7 @@ class Steady:
     def continued(self) -> Array | None:
         """By continuation in k, from a constant state."""
         state, final = self.constant, self.smoothing
-        exact = all(use.exact for block in self.discrete.blocks for use in block.uses)
+        exact = all(use.exact for patch in self.discrete.patches for use in patch.block.uses)
         for k, width in () if exact else TUNING.continuation:
             fixed_k = final.fixed_k and final.fixed_k * k / TUNING.continuation[-1][0]
             soft = Smoothing(min(k, final.envelope_k), width, frozen=False, fixed_k=fixed_k)
@@ -66,5 +64,4 @@ class Steady:
 
     @cached_property
     def constant(self) -> Array:
-        scales = self.discrete.scales
-        return np.repeat(scales.levels / scales.sizes, self.discrete.mesh.size)
+        return self.discrete.state(self.discrete.scales.levels[:, None])

@@ -1,11 +1,14 @@
 """A sympy expression as a numpy function, for checks that must not wait for torch."""
 
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import Any
 
+import numpy as np
 import sympy as sp
 from sympy.core.function import AppliedUndef
 
+from pdedsl.arrays import Array
 from pdedsl.errors import UnsupportedError
 from pdedsl.language.expressions import ordered
 from pdedsl.language.printing import show
@@ -23,4 +26,23 @@ def numpy_function(symbols: Sequence[sp.Symbol], expr: sp.Basic) -> Callable[...
     everything = dict.fromkeys([*symbols, *ordered(expr.atoms(sp.Symbol))])
     renamed = {s: sp.Symbol(f"y{n}", **s.assumptions0) for n, s in enumerate(everything)}
     arguments = [renamed[symbol] for symbol in symbols]
-    return sp.lambdify(arguments, expr.xreplace(renamed), ["scipy", "numpy"], docstring_limit=0)
+    modules = [{"Material": _material}, "scipy", "numpy"]
+    return sp.lambdify(arguments, expr.xreplace(renamed), modules, docstring_limit=0)
+
+
+def _material(*arguments: Any) -> Array:
+    from pdedsl.geometry.materials import material  # scipy's trees are slow to import
+
+    return material(*arguments)
+
+
+@lru_cache(maxsize=1024)
+def _compiled(symbols: tuple[sp.Symbol, ...], expr: sp.Expr) -> Any:
+    return numpy_function(symbols, expr)
+
+
+@np.errstate(all="ignore")
+def evaluate(expr: sp.Expr, symbols: tuple[sp.Symbol, ...], points: Array) -> Array:
+    """At points whose last axis runs over the symbols."""
+    values = _compiled(symbols, expr)(*np.moveaxis(points, -1, 0))
+    return np.real(values) * np.ones(points.shape[:-1])

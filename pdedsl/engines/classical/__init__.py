@@ -1,0 +1,1 @@
+"""What the grid and the finite elements share: all but their meshes and their matrices."""

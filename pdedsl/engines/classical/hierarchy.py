@@ -1,0 +1,161 @@
+"""The meshes of one problem, from coarse to fine, and its solution on each."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from math import inf
+
+import numpy as np
+import sympy as sp
+from threadpoolctl import threadpool_limits
+
+from pdedsl.analysis.comparison import why_no_comparison
+from pdedsl.analysis.fields import Field
+from pdedsl.analysis.impacts import has_impacts
+from pdedsl.analysis.scale_analysis import ScaleAnalysis
+from pdedsl.analysis.spots import Spot
+from pdedsl.arrays import Array
+from pdedsl.compiler.compile import CompiledProblem
+from pdedsl.engines.classical.discretization import Discretization, Smoothing
+from pdedsl.engines.classical.evolution import MeshEvolution
+from pdedsl.engines.classical.steady import Steady
+from pdedsl.engines.classical.tuning import TUNING
+from pdedsl.geometry.numeric import evaluate
+from pdedsl.numerics.bdf import NoStepError, Stepping, integrate
+from pdedsl.numerics.grading import Grading
+from pdedsl.numerics.newton import Newton
+from pdedsl.numerics.refinement import NoSolutionError
+from pdedsl.numerics.work import Work
+
+
+class Meshes(ABC):
+    """With `k`, they solve the plain residual at that k. For `delay`, see `Smoothing`.
+
+    From one to the next, time steps are `ratio` times shorter, and errors fall by its square.
+    `coarsest` is the lowest index, and `search_level` the one to search for steady states on.
+    """
+
+    ratio: float
+    coarsest: int
+    search_level: int
+
+    def __init__(
+        self, compiled: CompiledProblem, work: Work, delay: float = -inf, k: float | None = None
+    ) -> None:
+        self.compiled = compiled
+        self.system = compiled.system
+        self.work = work
+        self.delay = delay
+        self.k = k
+        self.dimension = self.system.variables.dimension
+        self.analysis = ScaleAnalysis(compiled)
+        self.scales = self.analysis.guess(self.system.span)
+        self.newton = Newton(work, self.dimension)
+        self.spots = self.analysis.details.spots
+        self.unresolved: str | None = None
+        self._prepare()
+
+    @abstractmethod
+    def _prepare(self) -> None:
+        """Where a subclass goes on."""
+
+    @abstractmethod
+    def unknowns(self, index: int) -> float:
+        """Without building the mesh, which may be far too large."""
+
+    @abstractmethod
+    def _fits_in_space(self, index: int) -> bool:
+        """Whether this mesh is within the engine's limit of size."""
+
+    @abstractmethod
+    def discretization(self, index: int, coarse: Field | None = None) -> Discretization:
+        """A solution on a coarser mesh shows where the nodes should go."""
+
+    @abstractmethod
+    def starting_values(self) -> Field:
+        """To have something to show, if no mesh was solved."""
+
+    def _starting_frames(self, nodes: Array) -> tuple[Array, Array]:
+        """Times, and at each the initial values or the levels of the unknowns at these nodes."""
+        system, v = self.system, self.system.variables
+        points = np.column_stack([nodes, np.zeros((len(nodes), int(v.evolves)))])
+        starts = map(system.initial.get, v.values, map(sp.Float, self.scales.levels))
+        frame = np.nan_to_num([evaluate(start, v.coordinates, points) for start in starts])
+        times = np.linspace(*system.span, TUNING.shown_times) if system.span else np.zeros(0)
+        return times, np.tile(frame, (max(len(times), 1), 1, 1))
+
+    def _give_up(self, spots: Sequence[Spot]) -> None:
+        self.spots = ()
+        self.unresolved = (
+            f"The problem varies on a scale of {min(spot.widths.min() for spot in spots):.1e}, "
+            "which the largest meshes do not resolve."
+        )
+
+    def fits(self, index: int) -> bool:
+        in_space = self._fits_in_space(index)
+        if not (self.system.span and in_space):
+            return in_space
+        return self.grading(index, -1).cells(*self.system.span) <= TUNING.most_steps
+
+    def least_error(self, change: float) -> float:
+        """What the estimate must not fall below, after this change from the mesh before."""
+        return 0.0
+
+    def grading(self, index: int, axis: int) -> Grading:
+        return Grading(self.spots, axis, TUNING.growths[self.dimension] / self.ratio**index)
+
+    # numpy's threads and torch's would take turns, and spin in each other's way.
+    @threadpool_limits.wrap(limits=1, user_api="blas")
+    def solve(self, index: int, start: Field | None, choose: bool) -> Field:
+        if self.system.span:
+            return self._evolve(index, start, self.system.span)
+        steady, state = self.steady(index, start), None
+        discrete = steady.discrete
+        choose = choose and (not start or discrete.size <= TUNING.extreme_unknowns)
+        ramps = any(use.kind == "ramp" for patch in discrete.patches for use in patch.block.uses)
+        if choose and ramps and not why_no_comparison(self.system):
+            state = steady.extreme()
+        if state is None and start:
+            state = steady.near(discrete.state_of(start))
+        if state is None and choose:
+            state = steady.continued()
+        if state is None:
+            raise NoSolutionError(
+                "Newton's method did not converge to an isolated solution, "
+                f"with {len(discrete.nodes)} nodes."
+            )
+        return discrete.field(np.zeros(0), [state])
+
+    def _evolve(self, index: int, coarse: Field | None, span: tuple[float, float]) -> Field:
+        discrete = self.discretization(index, coarse)
+        steps = TUNING.first_steps[self.dimension] * self.analysis.wavenumbers[-1]
+        stepping = Stepping(
+            ends=np.r_[span[0], self.analysis.details.breaks[-1], span[1]],
+            steps=steps * self.ratio**index,
+            grading=self.grading(index, -1),
+            order=TUNING.bdf_orders[self.dimension],
+            impacts=has_impacts(self.system),
+        )
+        try:
+            frames = integrate(
+                MeshEvolution(discrete, self.smoothing(index)), self.newton, stepping
+            )
+        except NoStepError as error:
+            raise NoSolutionError(
+                f"Newton's method converged for no time step beyond {self.compiled.coordinates[-1]}"
+                f" = {error.args[0]:.6g}, with {len(discrete.nodes)} nodes."
+            ) from None
+        return discrete.field(*frames)
+
+    def smoothing(self, index: int) -> Smoothing:
+        fineness = self.ratio ** (2 * index)
+        return Smoothing(
+            TUNING.envelope_k * fineness,
+            max(TUNING.least_width / fineness, TUNING.narrowest),
+            frozen=bool(self.system.span),
+            delay=self.delay,
+            fixed_k=self.k,
+            step_bound=self.compiled.one_sided,
+        )
+
+    def steady(self, index: int, coarse: Field | None = None) -> Steady:
+        return Steady(self.discretization(index, coarse), self.newton, self.smoothing(index))

@@ -1,0 +1,124 @@
+"""A discretization's parts: pointwise programs, and the sparse matrices that feed them."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import sympy as sp
+import torch
+from scipy import sparse
+from torch import Tensor
+
+from pdedsl.analysis.scales import RowScaling
+from pdedsl.arrays import Array, Indices
+from pdedsl.compiler.compile import Block
+from pdedsl.compiler.emit import Program
+from pdedsl.ir.variables import Variables
+from pdedsl.language.expressions import slope
+from pdedsl.numerics.bdf import BDFCoefficients
+
+Inputs = Callable[[float | None], list[Tensor]]
+"""At a time, the inputs of a program that come before its channels."""
+
+
+@dataclass(frozen=True)
+class ChannelMatrices:
+    """`in_time[n]` acts on the state's n-th time derivative. Rows run over channels and points."""
+
+    in_time: Sequence[sparse.csr_array]
+
+    @staticmethod
+    def stacked(parts: Sequence["ChannelMatrices"]) -> "ChannelMatrices":
+        orders = zip(*(part.in_time for part in parts), strict=True)
+        return ChannelMatrices([sparse.vstack(matrices, "csr") for matrices in orders])
+
+    @staticmethod
+    def zero(rows: int, columns: int, depth: int) -> "ChannelMatrices":
+        return ChannelMatrices([sparse.csr_array((rows, columns))] * (depth + 1))
+
+    def __len__(self) -> int:
+        return self.in_time[0].shape[0]
+
+    def values(self, state: Array, bdf: BDFCoefficients) -> Array:
+        values = self.in_time[0] @ state
+        for n, known in enumerate(bdf.history, 1):
+            if self.in_time[n].nnz:
+                values += self.in_time[n] @ (bdf.rate**n * state + known)
+        return values
+
+    def jacobian(self, bdf: BDFCoefficients) -> sparse.csr_array:
+        matrix = self.in_time[0]
+        for n in range(1, len(bdf.history) + 1):
+            if self.in_time[n].nnz:
+                matrix = matrix + bdf.rate**n * self.in_time[n]
+        return matrix
+
+
+@dataclass(frozen=True)
+class Flux:
+    """A program at some points. `matrix` takes its values to their part of a divergence.
+
+    If it `is_affine` in its channels, and does not change in time, it is assembled once.
+    """
+
+    program: Program
+    inputs: Inputs
+    channels: ChannelMatrices
+    matrix: sparse.csr_array
+    is_affine: bool
+
+    def at(self, time: float | None) -> Callable[[Array], tuple[Array, Array]]:
+        """From the channels, the flux and its slope in each of them."""
+        program, points = self.program.partial(*self.inputs(time)), self.matrix.shape[1]
+
+        @torch.enable_grad()
+        def linearize(channels: Array) -> tuple[Array, Array]:
+            stacked = torch.from_numpy(channels).view(-1, points).requires_grad_()
+            flux = program(*stacked)[0].expand(points)
+            if not flux.requires_grad:
+                return flux.numpy(), np.zeros(len(channels))
+            (slopes,) = torch.autograd.grad(flux.sum(), stacked)
+            return flux.detach().numpy(), slopes.flatten().numpy()
+
+        return linearize
+
+    def assembled(self, time: float | None) -> tuple[ChannelMatrices, Array]:
+        """The A and the b of its part A·state + b."""
+        flux, slopes = self.at(time)(np.zeros(len(self.channels)))
+        points = len(flux)
+        columns = np.arange(len(slopes)).reshape(-1, points).T.ravel()
+        pointers = np.arange(points + 1) * (len(slopes) // points)
+        chain = sparse.csr_array((slopes[columns], columns, pointers), (points, len(slopes)))
+        matrices = [self.matrix @ (chain @ matrix) for matrix in self.channels.in_time]
+        return ChannelMatrices(matrices), self.matrix @ flux
+
+
+def is_affine(flux: sp.Expr, v: Variables) -> bool:
+    """In the unknowns and their derivatives, with coefficients that do not change in time."""
+    moves = v.evolves and flux.has(v.coordinates[-1])
+    return not (moves or any(v.jets_in(slope(flux, jet)) for jet in v.jets_in(flux)))
+
+
+@dataclass(frozen=True)
+class Patch:
+    """Some `rows` of a block at some points. `slots` has their places in the system, row by row.
+
+    `divergences` has the fluxes of each divergence that the block takes. None marks one that only
+    other rows need. Point p has the mesh widths `spacings[grades[p]]`, one for each axis.
+    `spread` tells from values at the points how much they vary across each point's cell.
+    """
+
+    block: Block
+    scaling: RowScaling
+    rows: tuple[int, ...]
+    slots: Indices
+    inputs: Inputs
+    channels: ChannelMatrices
+    spacings: Array
+    grades: Indices | int
+    spread: Callable[[Array], Array]
+    divergences: Sequence[Iterable[Flux] | None] = ()
+
+    @property
+    def points(self) -> int:
+        return self.slots.shape[1]

@@ -1,0 +1,34 @@
+"""The tuned numbers of both classical engines. A tuple has an entry for each dimension, from 0."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Tuning:
+    # Evolution.
+    first_steps: tuple[int, ...] = (12, 12, 20, 20)  # for a radian of the data
+    most_steps: int = 2**20  # that the spots may ask for: some ten minutes
+    shown_times: int = 8  # of a result with no solved mesh: enough for any stencil
+    bdf_orders: tuple[int, ...] = (4, 2, 2, 2)  # beyond 2, waves on a mesh are unstable
+    growths: tuple[float, ...] = (0.25, 0.25, 0.6, 0.9)  # of steps away from a spot, at first
+
+    # Regularization. Both k and the ramps' slopes rise as 1/h², like the scheme's accuracy.
+    envelope_k: float = 4096.0  # for cusps on the first mesh, in natural units
+    least_width: float = 1e-6  # of a ramp on the first mesh, in sizes of its argument
+    narrowest: float = 1e-10  # a narrower ramp would be set off by rounding
+    gentle_k: float = 0.01  # in natural units: a proximal step with it never leaps a jump
+
+    # Steady states.
+    precision: float = 1e-8  # of a Newton step, in sizes of the state
+    continuation: tuple[tuple[float, float], ...] = (  # k for cusps, and the ramps' least width
+        (1, 3), (4, 1), (16, 0.3), (64, 0.1), (256, 0.03), (1024, 0.01),
+    )  # fmt: skip
+    monotone_sweeps: int = 300  # each moves a front by a cell at least
+    extreme_unknowns: int = 10_000  # beyond this, a coarser mesh has chosen the branch
+    search_modes: int = 24  # unstable ones of each state, along which others branch off
+    search_tol: float = 1e-4  # states are refined this far, so that false ones drop out
+    stability_unknowns: int = 1200  # the eigenvalues are those of a dense matrix
+    most_dense_unknowns: int = 4000  # they then take about a minute
+
+
+TUNING = Tuning()

@@ -1,0 +1,80 @@
+"""Where a solution's error lies, and the mesh that spreads it evenly."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from pdedsl.arrays import Array, Indices
+from pdedsl.engines.fem.fitted import FittedMesh
+from pdedsl.engines.fem.space import Space
+from pdedsl.engines.fem.tuning import TUNING
+from pdedsl.geometry.triangulation import inverses
+
+
+def indicators(space: Space, frames: Array, durations: Array, floors: Array) -> Array:
+    """For each cell K, about its part of the relative L2 error: h_K e_K, or e_K² if that is more.
+
+    e_K measures the error of the gradient, by how far its first two derivatives are from their
+    means at the nodes. At a corner, e_K² is what the cell spreads over the whole domain.
+    """
+    d, count = space.dimension, len(space.widths)
+    corners = space.cells.corners
+    inverse = inverses((corners[:, 1:] - corners[:, :1]).swapaxes(1, 2))[0]
+    volume, dx = space.masses.sum(), space.dx.reshape(count, -1)
+    widths = np.ptp(corners, axis=1).max(1)
+    total = np.zeros(count)
+    for u, floor in zip(frames.swapaxes(0, 1), floors, strict=True):
+        errors, energy = np.zeros(count), 0.0
+        for values, share in zip(u.astype(float), durations / durations.sum(), strict=True):
+            gradients = np.column_stack([gradient @ values for gradient in space.gradients])
+            at_corners = gradients.reshape(count, -1, d)[:, : d + 1]
+            hessians = (at_corners[:, 1:] - at_corners[:, :1]).swapaxes(1, 2) @ inverse
+            bends = np.repeat(hessians.reshape(count, -1), dx.shape[1], 0)
+            first, second = (
+                _squares(space.fluctuation(x)).reshape(dx.shape) for x in (gradients, bends)
+            )
+            errors += share * (dx * (first + second * (widths[:, None] / 6) ** 2)).sum(1)
+            energy += share * space.dx @ _squares(gradients)
+        norm = max(
+            np.average(np.square(u, dtype=float) @ space.masses, 0, durations), floor**2 * volume
+        )
+        spread = errors / (energy + norm / volume ** (2 / d) + 1e-300)
+        total += np.maximum(widths**2 * errors / (norm + 1e-300), spread**2)
+    return np.sqrt(total)
+
+
+def _squares(rows: Array) -> Array:
+    return np.einsum("pi,pi->p", rows, rows)
+
+
+def halvings(errors: Array, least: Indices, cells: float, d: int) -> Indices:
+    """Of each cell's width, for so many cells in all. Each divides an error by 2^(3 + d/2)."""
+    octaves = np.log2(errors + 1e-12 * errors.max() + 1e-300) / (3 + d / 2)
+    octaves += np.linspace(0, 1e-9, len(errors))  # equal errors must not all go together
+    lo, hi = octaves.min() - TUNING.most_bisections, octaves.max()
+    for _ in range(48):
+        threshold = (lo + hi) / 2
+        counts = np.clip(np.ceil(octaves - threshold), least, TUNING.most_bisections)
+        lo, hi = (threshold, hi) if np.exp2(d * counts).sum() > cells else (lo, threshold)
+    return np.clip(np.ceil(octaves - hi), least, TUNING.most_bisections).astype(np.intp)
+
+
+def refine(mesh: FittedMesh, counts: Indices) -> FittedMesh:
+    """Halve each cell's width so many times. What a neighbour's refinement has done counts."""
+    targets = mesh.cells.volumes / np.exp2(mesh.cells.dimension * counts)
+    while (marked := mesh.cells.volumes > 1.5 * targets).any():
+        mesh, parents = mesh.refined(marked)
+        targets = targets[parents]
+    return mesh
+
+
+def graded(
+    mesh: FittedMesh, allowed: Callable[[Array, Array], Array], most: float
+) -> FittedMesh | None:
+    """Until each cell is as narrow as is `allowed` in its box. None if there get to be too many."""
+    while len(mesh) <= most:
+        lo, hi = mesh.cells.corners.min(1), mesh.cells.corners.max(1)
+        if not (marked := (hi - lo > allowed(lo, hi)).any(1)).any():
+            return mesh
+        mesh = mesh.refined(marked)[0]
+    return None

@@ -1,0 +1,27 @@
+"""Which systems have a weak form that finite elements can take."""
+
+import sympy as sp
+
+from pdedsl.engines.classical.roles import Roles, find_roles
+from pdedsl.ir.system import Statement, System
+from pdedsl.language.printing import show
+
+
+def why_no_weak_form(system: System) -> str | None:
+    """The end of a sentence that begins "Finite elements cannot take"."""
+    v, roles = system.variables, find_roles(system)
+    for statement in system.statements:
+        inside = statement.region.kind == "interior"
+        for jet in v.jets_in(sp.Tuple(*statement.expr.expressions)):
+            order, u = v.space_order(jet), v.jets[jet].unknown
+            if order > 1 + inside:
+                return f"{show(jet)} in {statement.label}, which is of too high an order"
+            allowed = roles.diffused if order == 2 else roles.with_conditions
+            hyperbolic = u in roles.carried and statement is not _own_equation(u, system, roles)
+            if inside and order and (u not in allowed or hyperbolic):
+                return f"{show(jet)} in {statement.label}, as no equation diffuses that unknown"
+    return None
+
+
+def _own_equation(unknown: int, system: System, roles: Roles) -> Statement:
+    return system.equations[roles.owners.tolist().index(unknown)]

@@ -1,0 +1,235 @@
+"""The weak form on one mesh."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property, partial
+
+import numpy as np
+import sympy as sp
+import torch
+from scipy import sparse
+from torch import Tensor
+
+from pdedsl.analysis.scales import RowScaling, Scales
+from pdedsl.arrays import Array, Indices
+from pdedsl.compiler.compile import CompiledProblem
+from pdedsl.engines.classical.discretization import Discretization, Smoothing
+from pdedsl.engines.classical.initial import initial_data
+from pdedsl.engines.classical.patches import ChannelMatrices, Flux, Inputs, Patch
+from pdedsl.engines.fem.conditions import Conditions, Stretch
+from pdedsl.engines.fem.form import Integrand, WeakForm, WeakTerm
+from pdedsl.engines.fem.function import MeshFunction
+from pdedsl.engines.fem.matrices import Derivative, Matrices
+from pdedsl.engines.fem.points import at_midtime, reading_points
+from pdedsl.engines.fem.pressure import Pressures
+from pdedsl.engines.fem.space import Space
+from pdedsl.numerics.bdf import BDFCoefficients
+from pdedsl.numerics.linear import Linearization, Structure
+from pdedsl.numerics.newton import Linearize
+from pdedsl.runtime.devices import on_host
+
+
+class ElementDiscretization(Discretization):
+    def __init__(
+        self,
+        compiled: CompiledProblem,
+        form: WeakForm,
+        conditions: Conditions,
+        scaling: RowScaling,
+        scales: Scales,
+        space: Space,
+    ) -> None:
+        self.system = compiled.system
+        self.scales = scales
+        self.form = form
+        self.space = space
+        self.stretches = conditions.stretches(space)
+        sizes, depth = scales.sizes, self.system.time_depth
+        self.matrices = Matrices(space, self.stretches, form.roles.pressures, sizes, depth)
+        patches = [self._interior(scaling)]
+        patches += [patch for stretch in self.stretches for patch in self._boundary(stretch)]
+        super().__init__(compiled, scales, space.nodes, form.roles.owners, patches)
+        self.pressures = Pressures(space, conditions, self.stretches, self.size)
+
+    def _interior(self, scaling: RowScaling) -> Patch:
+        space, form, count = self.space, self.form, len(self.space.nodes)
+        site = np.empty(count, np.intp)
+        site[space.dofs.ravel()] = np.arange(space.dofs.size)
+        coordinates = self._inputs(form.block.expressions, site, [])
+        poles = [1 / density for density in form.densities]
+        means = [(mean, self._cell_inputs(mean, slice(None), poles)) for mean in form.means]
+        moves = self.system.span and any(not mean.is_affine for mean in form.means)
+        known: list[Tensor] = []
+
+        def inputs(time: float | None) -> list[Tensor]:
+            if moves or not known:
+                values = [mean.program(*own(time))[0].expand(len(space.dx)) for mean, own in means]
+                known[:] = [on_host(space.mean @ x.numpy()) for x in values]
+            return [*coordinates(time), *known]
+
+        return Patch(
+            form.block,
+            scaling,
+            tuple(range(len(form.roles.owners))),
+            form.roles.owners[:, None] * count + np.arange(count),
+            inputs,
+            self.matrices.channels(self.matrices.at_nodes, form.block.channels),
+            *self._grades(space.mean @ space.widths[space.cell_of]),
+            spread=self._spread_inside,
+            divergences=list(map(self._fluxes, form.terms)),
+        )
+
+    def _boundary(self, stretch: Stretch) -> Iterator[Patch]:
+        space, points, first = self.space, stretch.points, 0
+        sites = space.rim[points]
+
+        def derivative(unknown: int, axes: list[int]) -> sparse.csr_array:
+            return self.matrices.for_conditions(unknown, axes)[points]
+
+        for condition in stretch.conditions:
+            block, rows = condition.block, len(condition.statements)
+            yield Patch(
+                block,
+                condition.scaling,
+                tuple(range(rows)),
+                stretch.slots[first : (first := first + rows)],
+                self._inputs(block.expressions, sites, [*space.normals[points].T]),
+                self.matrices.channels(derivative, block.channels),
+                *self._grades(space.widths[space.cell_of[sites]]),
+                spread=partial(_spread_on_facets, 2**space.dimension - 1),
+            )
+
+    def _grades(self, widths: Array) -> tuple[Array, Indices]:
+        """Nodes lie a third of a cell apart, and the grid counts half of that."""
+        octaves, grades = np.unique(np.rint(np.log2(widths / 6)), return_inverse=True)
+        return np.outer(2**octaves, np.ones(self.space.dimension)), grades
+
+    def _inputs(
+        self, expressions: Sequence[sp.Expr], sites: Indices | slice, rest: Sequence[Array]
+    ) -> Inputs:
+        columns = [*map(on_host, reading_points(expressions, self.system, self.space, sites).T)]
+        others = list(map(on_host, rest))
+        return lambda time: [*columns, *([] if time is None else [on_host(time)]), *others]
+
+    def _cell_inputs(
+        self, integrand: Integrand, sites: Indices | slice, poles: Sequence[sp.Expr] = ()
+    ) -> Inputs:
+        space, cells = self.space, self.space.cell_of[sites]
+        centres = space.cells.centres
+        switches = [at_midtime(s, self.system, centres)[cells] for s in integrand.switches.values()]
+        normals = space.normals.T if integrand.kind == "inflow" else np.zeros(space.dimension)
+        rest = [*switches, space.widths[cells], *normals]
+        return self._inputs([integrand.expr, *poles], sites, rest)
+
+    def _fluxes(self, term: WeakTerm) -> Iterator[Flux]:
+        space, matrices = self.space, self.matrices
+        owner, everywhere = int(self.form.roles.owners[term.row]), slice(None)
+        for each in term.integrands:
+            if each.kind == "source":
+                yield self._flux(each, everywhere, matrices.at_sites, space.mean)
+            elif each.kind == "flux":
+                yield self._flux(each, everywhere, matrices.at_sites, space.by_parts(each.axis))
+                if len(space.rim):
+                    yield self._flux(
+                        each, space.rim, matrices.for_fluxes, space.through_rim(each.axis)
+                    )
+            elif each.kind == "inflow" and len(space.rim):
+                given = matrices.multiplier(owner, []) * self.scales.sizes[owner]
+                yield self._flux(
+                    each, space.rim, matrices.for_fluxes, space.through_rim(None), given
+                )
+            elif each.kind == "viscosity" and self._may_act(each):
+                wiggles = space.fluctuation(space.gradients[each.axis])
+                factor = matrices.placed(wiggles, owner) * self.scales.sizes[owner]
+                tests = space.integral(wiggles, space.dx)
+                yield self._flux(each, everywhere, matrices.at_sites, tests, factor)
+
+    def _flux(
+        self,
+        integrand: Integrand,
+        sites: Indices | slice,
+        derivative: Derivative,
+        matrix: sparse.csr_array,
+        factor: sparse.csr_array | None = None,
+    ) -> Flux:
+        channels = self.matrices.channels(derivative, integrand.channels)
+        if factor is not None:
+            rates = [sparse.csr_array(factor.shape)] * self.matrices.depth
+            channels = ChannelMatrices.stacked([channels, ChannelMatrices([factor, *rates])])
+        inputs = self._cell_inputs(integrand, sites)
+        return Flux(integrand.program, inputs, channels, matrix, integrand.is_affine)
+
+    def _may_act(self, viscosity: Integrand) -> bool:
+        """At unknowns of their usual sizes. It widens the stencil, and is best left out."""
+        space, channels, span = self.space, viscosity.channels, self.system.span
+        centres = np.arange(1, len(space.widths) + 1) * space.dofs.shape[1] - 1
+        inputs = self._cell_inputs(viscosity, centres)
+        levels = [self.scales.levels[c.unknown] * c.is_value for c in channels]
+        jets = on_host([*(levels + np.copysign(self.scales.of(channels), levels)), 1.0])
+        times = np.linspace(*span, 7) if span else [None]
+        return any(bool(viscosity.program(*inputs(time), *jets)[0].any()) for time in times)
+
+    def _spread_inside(self, values: Array) -> Array:
+        """By the gentlest gradient at each node, so that a state at rest is not lit by another."""
+        space = self.space
+        slopes = np.sqrt(sum(np.square(gradient @ values) for gradient in space.gradients))
+        gentlest = np.full(len(values), np.inf)
+        np.minimum.at(gentlest, space.dofs.ravel(), slopes)
+        return gentlest * space.masses ** (1 / space.dimension)
+
+    @property
+    def cells_across(self) -> int:
+        return int(2 * len(self.nodes) ** (1 / self.space.dimension))
+
+    def structure(self, bdf: BDFCoefficients, weights: list[Array]) -> Structure:
+        volumes = np.zeros(self.size)
+        volumes[self.patches[0].slots] = self.space.masses / weights[0]
+        return Structure(
+            self.memory,
+            volumes=volumes,
+            multipliers=[stretch.slots for stretch in self.stretches],
+            coarse=lambda: self._from_vertices,
+            is_banded=self.space.dimension == 1,
+            is_saddle=bool(self.pressures),
+        )
+
+    @cached_property
+    def _from_vertices(self) -> sparse.csr_array:
+        return sparse.block_diag([self.space.from_vertices] * self.unknowns, "csr")
+
+    def equations(
+        self, bdf: BDFCoefficients, smoothing: Smoothing, near: Array, before: Array | None = None
+    ) -> Linearize:
+        nodal = super().equations(bdf, smoothing, near, before)
+        if not self.pressures:
+            return nodal
+        volumes = self.structure(bdf, self.row_weights(bdf)).volumes
+        assert volumes is not None
+        tests, ties = self.pressures.tests(volumes), self.pressures.ties
+
+        def linearize(state: Array, steep: bool) -> Linearization:
+            linear = nodal(state, steep)
+            residual = tests @ linear.residual + ties @ state
+            return replace(
+                linear, residual=residual, assemble=lambda: tests @ linear.jacobian + ties
+            )
+
+        return linearize
+
+    def initial_states(self) -> list[Array]:
+        """A node on a jump takes the mean of its cells."""
+        points = reading_points(
+            [*self.system.initial.values()], self.system, self.space, slice(None)
+        )
+        table = initial_data(self.compiled, points, self.scales.levels)
+        return [self.state((self.space.mean @ values.T).T) for values in table]
+
+    def function(self, times: Array, values: Array) -> MeshFunction:
+        self.pressures.centre(values)
+        frames = torch.from_numpy(times), torch.from_numpy(values)
+        return MeshFunction(self.space.cells, self.space.dofs, self.system.periodic, *frames)
+
+
+def _spread_on_facets(each: int, values: Array) -> Array:
+    """Each facet has so many points."""
+    return np.repeat(np.ptp(values.reshape(-1, each), axis=1) / 2, each)

@@ -1,0 +1,156 @@
+"""The adaptive meshes of one problem."""
+
+from functools import cached_property
+from math import inf
+
+import numpy as np
+import torch
+
+from pdedsl.analysis.fields import Field
+from pdedsl.analysis.scale_analysis import ZERO
+from pdedsl.arrays import Array
+from pdedsl.engines.classical.hierarchy import Meshes
+from pdedsl.engines.fem import adaptivity
+from pdedsl.engines.fem.conditions import Conditions
+from pdedsl.engines.fem.discretization import ElementDiscretization
+from pdedsl.engines.fem.element import element
+from pdedsl.engines.fem.first_mesh import first_mesh
+from pdedsl.engines.fem.fitted import FittedMesh
+from pdedsl.engines.fem.form import WeakForm
+from pdedsl.engines.fem.function import MeshFunction
+from pdedsl.engines.fem.outline import Outline
+from pdedsl.engines.fem.space import Space
+from pdedsl.engines.fem.tuning import TUNING
+from pdedsl.geometry.triangulation import Triangulation
+from pdedsl.language.simplices import EDGES
+from pdedsl.numerics.refinement import NoSolutionError
+
+NODES_FOR_A_CELL = (0, 2, 3, 4.5)
+
+
+class Triangulations(Meshes):
+    """The error is of third order in space, so the cells grow in number by ratio^(2d/3)."""
+
+    coarsest = 0
+    search_level = 0
+
+    def _prepare(self) -> None:
+        compiled, shifted = self.compiled, self.k is None
+        self.ratio = TUNING.ratios[self.dimension]
+        self.outline = Outline(self.system)
+        self.form = WeakForm(compiled, shifted, self.outline.fits)
+        self.conditions = Conditions(self.analysis, self.scales, self.form.roles, shifted)
+        inside = (compiled.shifted if shifted else compiled.plain)[0]
+        self.scaling = self.analysis.row_scaling(inside, self.scales)
+        self._latest: tuple[Field, FittedMesh, Array] | None = None  # with its indicators
+        self._space: Space | None = None
+        self._totals = [inf, inf]  # of the last two meshes' indicators
+
+    @cached_property
+    def _widths(self) -> Array:
+        """Along each axis. A long domain gets more cells, and none that are long."""
+        d, extents = self.dimension, np.ptp(self.system.hull[: self.dimension], axis=1)
+        plain = max(extents.prod() ** (1 / d), extents.max() / 20) / TUNING.first_cells[d]
+        return np.minimum(
+            plain, TUNING.radians_in_a_cell * extents / 2 / self.analysis.wavenumbers[:d]
+        )
+
+    @property
+    def _most_cells(self) -> float:
+        d = self.dimension
+        return TUNING.most_unknowns[d] / NODES_FOR_A_CELL[d] / self.analysis.unknowns
+
+    @cached_property
+    def _first(self) -> FittedMesh:
+        return self._generated(self._widths)
+
+    def _generated(self, widths: Array) -> FittedMesh:
+        d = self.dimension
+        if (np.ptp(self.system.hull[:d], axis=1) / widths).prod() > self._most_cells:
+            raise NoSolutionError("The data vary faster than the largest meshes resolve.")
+        mesh = first_mesh(self.outline, widths, self.system.periodic)
+        spots = [
+            s for s in self.spots if s.axes[:d].any() and not (s.on_breaks and self.outline.levels)
+        ]
+
+        def allowed(lo: Array, hi: Array) -> Array:
+            widths = np.full(lo.shape, inf)
+            for spot in spots:
+                meets = ((lo < spot.hi[:d]) & (spot.lo[:d] < hi)).all(1)
+                widths[meets] = np.minimum(widths[meets], 2 * spot.widths[:d])
+            return widths
+
+        graded = adaptivity.graded(mesh, allowed, max(self._most_cells / 8, len(mesh)))
+        if graded is None:
+            self._give_up(spots)
+        return graded or mesh
+
+    @cached_property
+    def _growth(self) -> float:
+        """A large first mesh must leave room for two more."""
+        room = (0.9 * self._most_cells / len(self._first)) ** 0.5
+        return float(np.clip(room, 1.3, self.ratio ** (2 * self.dimension / 3)))
+
+    def unknowns(self, index: int) -> float:
+        cells = len(self._first) * self._growth**index
+        return cells * NODES_FOR_A_CELL[self.dimension] * self.analysis.unknowns
+
+    def _fits_in_space(self, index: int) -> bool:
+        return self.unknowns(index) <= TUNING.most_unknowns[self.dimension]
+
+    def mesh(self, index: int, coarse: Field | None) -> FittedMesh:
+        """Adapted to the latest solution if that is given, and else of the first one's grading."""
+        d, first = self.dimension, self._first
+        if not index:
+            return first
+        if self.system.periodic:  # bisection would not treat both ends alike
+            return self._generated(self._widths / self._growth ** (index / d))
+        mesh, errors = first, np.ones(len(first))
+        if self._latest and self._latest[0] is coarse:
+            _, mesh, errors = self._latest
+        wanted = max(len(first) * self._growth**index, 1.3 * len(mesh))
+        # All cells shrink in the end, lest the error hide where the indicator does not see it.
+        widest = first.cells.volumes.max() * 2 ** (d / 2) / self._growth ** (index / 2)
+        least = (mesh.cells.volumes > widest).astype(np.intp)
+        counts = adaptivity.halvings(errors, least, wanted / TUNING.closure[d], d)
+        return adaptivity.refine(mesh, counts)
+
+    def discretization(self, index: int, coarse: Field | None = None) -> ElementDiscretization:
+        mesh = self.mesh(index, coarse)
+        self.work.require_room(len(mesh) * len(element(self.dimension).nodes) ** 2 / 5000)
+        self._space = Space(mesh, self.system.periodic)
+        return ElementDiscretization(
+            self.compiled, self.form, self.conditions, self.scaling, self.scales, self._space
+        )
+
+    def solve(self, index: int, start: Field | None, choose: bool) -> Field:
+        field = super().solve(index, start, choose)
+        space, self._space = self._space, None
+        assert isinstance(field, MeshFunction) and space is not None
+        times, chosen, durations = field.times.numpy(), np.zeros(1, int), np.ones(1)
+        if len(times):
+            marks = np.interp(
+                (np.arange(TUNING.frames) + 0.5) / TUNING.frames, [0, 1], times[[0, -1]]
+            )
+            chosen, counts = np.unique(np.searchsorted(times, marks), return_counts=True)
+            durations = counts.astype(float)
+        floors = ZERO * self.scales.sizes
+        errors = adaptivity.indicators(space, field.values.numpy()[chosen], durations, floors)
+        self._latest = field, space.mesh, errors
+        self._totals = [self._totals[1], float(np.linalg.norm(errors))]
+        return field
+
+    def least_error(self, change: float) -> float:
+        """If the error has fallen as the indicators have, by q, it is at most change / (q - 1)."""
+        before, now = self._totals
+        fall = max(before / (now + 1e-300), 1.1)
+        return min(change / (fall - 1), TUNING.indicator_bound * now)
+
+    def starting_values(self) -> MeshFunction:
+        """On one cell around the domain, as it may be the mesh that has failed."""
+        d, hull = self.dimension, self.system.hull[: self.dimension]
+        points = hull[:, 0] + d * np.ptp(hull, axis=1) * np.eye(d + 1)[:, 1:]
+        cells = Triangulation(points, np.arange(d + 1)[None], np.zeros((1, len(EDGES[d]), d)))
+        nodes = element(d).nodes @ points
+        frames = map(torch.from_numpy, self._starting_frames(nodes))
+        return MeshFunction(cells, np.arange(len(nodes))[None], (), *frames)

@@ -1,0 +1,95 @@
+"""From a state to channels: at the sites, on the rim, and at the nodes."""
+
+from collections.abc import Callable, Sequence
+from functools import reduce
+from operator import add
+
+import numpy as np
+from scipy import sparse
+
+from pdedsl.arrays import Array
+from pdedsl.compiler.operators import Channel
+from pdedsl.engines.classical.patches import ChannelMatrices
+from pdedsl.engines.fem.conditions import Stretch
+from pdedsl.engines.fem.space import Space
+from pdedsl.engines.fem.tuning import TUNING
+
+Derivative = Callable[[int, list[int]], sparse.csr_array]
+"""That of an unknown, in its size, along some axes."""
+
+
+class Matrices:
+    """`sizes` are those of the unknowns, and `depth` is the highest order in time."""
+
+    def __init__(
+        self,
+        space: Space,
+        stretches: Sequence[Stretch],
+        pressures: frozenset[int],
+        sizes: Array,
+        depth: int,
+    ) -> None:
+        self.space = space
+        self.stretches = stretches
+        self.pressures = pressures
+        self.sizes = sizes
+        self.depth = depth
+        self.size = len(sizes) * len(space.nodes) + sum(s.slots.size for s in stretches)
+
+    def channels(self, derivative: Derivative, channels: Sequence[Channel]) -> ChannelMatrices:
+        d, points = self.space.dimension, derivative(0, []).shape[0]
+        parts = [ChannelMatrices.zero(0, self.size, self.depth)]
+        for channel in channels:
+            terms: list[list[sparse.csr_array]] = [[] for _ in range(self.depth + 1)]
+            for orders, c in channel.operator:
+                matrix = derivative(channel.unknown, np.repeat(range(d), orders[:d]).tolist())
+                terms[sum(orders[d:])].append(c * self.sizes[channel.unknown] * matrix)
+            zero = sparse.csr_array((points, self.size))
+            parts.append(ChannelMatrices([reduce(add, own) if own else zero for own in terms]))
+        return parts[1] if len(parts) == 2 else ChannelMatrices.stacked(parts)
+
+    def placed(self, matrix: sparse.csr_array, unknown: int) -> sparse.csr_array:
+        """A matrix that acts on one unknown, as one that acts on the state."""
+        columns = matrix.indices + unknown * len(self.space.nodes) if unknown else matrix.indices
+        return sparse.csr_array((matrix.data, columns, matrix.indptr), (matrix.shape[0], self.size))
+
+    def at_sites(self, unknown: int, axes: list[int]) -> sparse.csr_array:
+        return self.placed(self.space.gradients[axes[0]] if axes else self.space.gather, unknown)
+
+    def multiplier(self, unknown: int, axes: list[int]) -> sparse.csr_array:
+        """What it adds on the rim, to the value or to a derivative."""
+        space, rows, columns = self.space, [np.zeros(0, int)], [np.zeros(0, int)]
+        for stretch in self.stretches:
+            if unknown in stretch.unknowns and not (axes and unknown in self.pressures):
+                rows.append(stretch.points)
+                columns.append(stretch.slots[stretch.unknowns.index(unknown)])
+        row, entries = np.concatenate(rows), np.ones(len(space.rim))
+        if axes:
+            heights = space.dx.reshape(len(space.widths), -1).sum(1)[space.cell_of[space.rim]]
+            heights /= np.bincount(space.facet_of, space.ds)[space.facet_of]
+            entries = space.normals[:, axes[0]] / (TUNING.shift * heights)
+        places = row, np.concatenate(columns)
+        return sparse.csr_array((entries[row], places), (len(space.rim), self.size))
+
+    def for_conditions(self, unknown: int, axes: list[int]) -> sparse.csr_array:
+        return self.at_sites(unknown, axes)[self.space.rim] + self.multiplier(unknown, axes)
+
+    def for_fluxes(self, unknown: int, axes: list[int]) -> sparse.csr_array:
+        """On the rim. What is carried in has a term of its own."""
+        if axes or unknown in self.pressures:
+            return self.for_conditions(unknown, axes)
+        return self.at_sites(unknown, axes)[self.space.rim]
+
+    def at_nodes(self, unknown: int, axes: list[int]) -> sparse.csr_array:
+        """A second derivative is the weak one of a first, so that it needs no divergence form."""
+        space = self.space
+        if not axes:
+            return self.placed(sparse.eye_array(len(space.nodes), format="csr"), unknown)
+        if len(axes) == 1:
+            return space.mean @ self.at_sites(unknown, axes)
+        halves = [
+            space.by_parts(outer) @ self.at_sites(unknown, [inner])
+            + space.through_rim(outer) @ self.for_fluxes(unknown, [inner])
+            for inner, outer in (axes, axes[::-1])
+        ]
+        return (halves[0] + halves[1]) / 2

@@ -1,0 +1,30 @@
+"""The finite elements' tuned numbers. A tuple has an entry for each dimension, from 0."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Tuning:
+    # Meshes.
+    first_cells: tuple[float, ...] = (0, 16, 5, 2.5)  # across the domain; fewer save no time
+    radians_in_a_cell: float = 1.5  # of the data, so that the first mesh sees every wave
+    cells_for_a_radius: float = 1.5  # of curvature: longer edges would bend cells out of shape
+    most_surfaces: int = 200  # curved interfaces that a mesh fits; refinement finds the others
+    ratios: tuple[float, ...] = (0, 2.0, 2.0, 1.6)  # each mesh has about 2.5 times the last's cells
+    closure: tuple[float, ...] = (0, 1.0, 1.1, 1.35)  # what the neighbours' bisections add
+    most_unknowns: tuple[int, ...] = (0, 2**17, 2**21, 2**19)  # rounding in 1-D, else memory
+    most_bisections: int = 4  # of a cell, from one mesh to the next
+
+    # The weak form. Shares are of the way from a node to the middle of its cell.
+    nudge: float = 1e-9  # so that a jump on the cell's boundary is read from inside
+    off_a_pole: float = 0.15  # where a coefficient is singular at a node
+    pole: float = 100.0  # it is so many times larger there than that far away
+    shift: float = 1e-6  # in cells: how far outside the boundary a condition reads its value
+    viscosity: float = 0.15  # times speed and cell, where diffusion gives less
+
+    # The error indicator.
+    frames: int = 16  # of an evolution, that it looks at
+    indicator_bound: float = 0.5  # the error in space is at most this times the indicator
+
+
+TUNING = Tuning()

@@ -1,0 +1,170 @@
+"""The linear solve of a Newton step."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+from scipy.linalg import solve_banded
+from scipy.sparse import csgraph, linalg
+
+from pdedsl.arrays import Array, Indices
+from pdedsl.numerics.linear import Linearization, Structure, rms
+from pdedsl.numerics.multigrid import v_cycle
+from pdedsl.numerics.tuning import TUNING
+from pdedsl.numerics.work import Work
+
+Operator = Callable[[Array], Array]
+
+
+@dataclass(frozen=True)
+class LinearSolver:
+    """With a `reduction`, as in a time step, an iteration need only gain that factor."""
+
+    work: Work
+    dimension: int
+    reduction: float
+
+    def step(self, linear: Linearization, size: float) -> tuple[Array, bool]:
+        """The δ with Jδ = -r, and True. If J is singular, the δ of least squares, and False."""
+        matrix, target, structure = linear.jacobian, -linear.residual, linear.structure
+        step = self._condensed(matrix, target, structure)
+        if step is not None and rms(step) < TUNING.singular_step * size:
+            return step, True
+        normal = matrix.T @ matrix + 1e-13 * sparse.eye_array(len(target))
+        step = self._factorize(normal, matrix.T @ target)
+        usable = step is not None and rms(step) < TUNING.singular_step * size
+        return step if usable and step is not None else np.zeros(len(target)), False
+
+    def _condensed(
+        self, matrix: sparse.csr_array, target: Array, structure: Structure
+    ) -> Array | None:
+        """Multipliers are eliminated first: [[A, B], [C, D]] leaves A - B D⁻¹ C."""
+        n = len(target) - sum(table.size for table in structure.multipliers)
+        if n == len(target):
+            return self._solve(matrix, target, structure)
+        upper, lower = matrix[:n], matrix[n:]
+        inverse = _block_inverse(lower[:, n:], [table - n for table in structure.multipliers])
+        if inverse is None:
+            return self._factorize(matrix, target, pivoting=True)
+        gain, coupling = upper[:, n:] @ inverse, lower[:, :n]
+        schur = upper[:, :n] - gain @ coupling
+        step = self._solve(schur, target[:n] - gain @ target[n:], structure)
+        return None if step is None else np.r_[step, inverse @ (target[n:] - coupling @ step)]
+
+    def _solve(self, matrix: sparse.csr_array, target: Array, structure: Structure) -> Array | None:
+        """By the quickest method that has not yet failed on this mesh."""
+        if structure.is_banded:
+            return self._banded(matrix, target, structure)
+        volumes, failed = structure.volumes, structure.memory.failed
+        if volumes is None or structure.is_saddle or len(target) <= TUNING.direct_unknowns:
+            return self._factorize(matrix, target, structure.is_saddle)
+        diagonal = matrix.diagonal()
+        if not (np.abs(diagonal) > 1e-9 * np.median(np.abs(diagonal))).all():
+            return self._factorize(matrix, target, pivoting=True)
+        step = None
+        if self.reduction and "jacobi" not in failed:  # the mass of a time step may dominate
+            step = self._bicgstab(matrix, target, lambda x: x / diagonal, 1)
+            failed.update(["jacobi"] * (step is None))
+        if step is None and "multigrid" not in failed:
+            step = self._multigrid(matrix, target, volumes[: len(target)], structure)
+            failed.update(["multigrid"] * (step is None))
+        if step is None:
+            return self._factorize(matrix, target)
+        return _conserving(matrix, target, structure.sums, step)
+
+    def _multigrid(
+        self, matrix: sparse.csr_array, target: Array, volumes: Array, structure: Structure
+    ) -> Array | None:
+        self.work.done += len(target) / TUNING.unknowns_for_a_unit * TUNING.multigrid_setup
+        try:
+            cycle = v_cycle(matrix, volumes, structure.coarse() if structure.coarse else None)
+            return self._bicgstab(matrix, target, cycle, TUNING.cycle_products)
+        except (RuntimeError, ValueError):  # the coarsest matrix is singular, or not finite
+            return None
+
+    def _bicgstab(
+        self, matrix: sparse.csr_array, target: Array, precondition: Operator, cost: int
+    ) -> Array | None:
+        """Preconditioned from the left, so that its residual is about the error.
+
+        The preconditioner takes as long as `cost` products with the matrix.
+        """
+
+        def apply(x: Array) -> Array:
+            self.work.done += cost * matrix.nnz / TUNING.entries_for_a_unit
+            self.work.require_more()
+            return precondition(matrix @ x)
+
+        first = precondition(target)
+        scale = rms(first)
+        if not 0 < scale < np.inf:
+            return None if scale else first
+        step, failed = linalg.bicgstab(
+            linalg.LinearOperator(matrix.shape, apply, dtype=float),
+            first / scale,
+            rtol=self.reduction / 3 or TUNING.steady_reduction,
+            maxiter=TUNING.most_products[self.dimension] // (2 * cost),
+        )
+        return None if failed else step * scale
+
+    def _factorize(
+        self, matrix: sparse.csr_array, target: Array, pivoting: bool = False
+    ) -> Array | None:
+        """With zeros on the diagonal, the ordering must allow for any exchange of rows."""
+        work = len(target) ** TUNING.factor_exponents[self.dimension] / TUNING.unknowns_for_a_unit
+        self.work.require_room(2 * work * (1 + pivoting))
+        ordering = "COLAMD" if pivoting else "MMD_AT_PLUS_A"
+        try:
+            factors = linalg.splu(sparse.csc_array(matrix), ordering, 0.01, relax=1)
+        except RuntimeError:
+            return None
+        return factors.solve(target)
+
+    def _banded(
+        self, matrix: sparse.csr_array, target: Array, structure: Structure
+    ) -> Array | None:
+        """In the reverse Cuthill-McKee order. It is kept for as long as the band stays narrow."""
+        memory, size = structure.memory, len(target)
+        rows = np.repeat(np.arange(size), np.diff(matrix.indptr))
+        places = memory.ordering
+        if places is None or np.ptp(places[rows] - places[matrix.indices]) > memory.width:
+            places = np.argsort(csgraph.reverse_cuthill_mckee(matrix, symmetric_mode=False))
+        columns = places[matrix.indices]
+        offsets = places[rows] - columns
+        below, above = offsets.max(initial=0), -offsets.min(initial=0)
+        memory.ordering, memory.width = places, below + above
+        bands, permuted = np.zeros((below + above + 1, size)), np.empty(size)
+        bands[above + offsets, columns] = matrix.data
+        permuted[places] = target
+        self.work.done += size / TUNING.unknowns_for_a_unit
+        try:
+            return solve_banded((below, above), bands, permuted, check_finite=False)[places]
+        except np.linalg.LinAlgError:
+            return None
+
+
+def _block_inverse(matrix: sparse.csr_array, tables: Sequence[Indices]) -> sparse.csr_array | None:
+    """Each column of a table has the rows of one block. None if a block is singular."""
+    entries, places = [], []
+    for table in tables:
+        rows, columns = np.broadcast_arrays(table.T[:, :, None], table.T[:, None, :])
+        blocks = matrix[rows.ravel(), columns.ravel()].reshape(rows.shape)
+        try:
+            entries.append(np.linalg.inv(blocks).ravel())
+        except np.linalg.LinAlgError:
+            return None
+        places.append([rows.ravel(), columns.ravel()])
+    return sparse.csr_array((np.concatenate(entries), tuple(np.hstack(places))), matrix.shape)
+
+
+def _conserving(matrix: sparse.csr_array, target: Array, sums: Array | None, step: Array) -> Array:
+    """Correct an inexact step δ in proportion to |δ|, so that the `sums` of r + Jδ vanish."""
+    if sums is None:
+        return step
+    directions = (np.abs(step) * (sums != 0)).T
+    responses = sums @ (matrix @ directions)
+    defects = sums @ (matrix @ step - target)
+    scales = np.abs(responses).max(1) + 1e-300
+    shares = np.linalg.lstsq(responses / scales[:, None], defects / scales)[0]
+    return step - directions @ shares
