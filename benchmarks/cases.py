@@ -40,8 +40,9 @@ POINTS = 50_000
 
 @dataclass(frozen=True)
 class Case:
-    """`truth` is the solution for the unknown `u` or `p`, or else for the first. With None, it is pdedsl's
-    own classical one at a tighter tolerance, which is no independent reference.
+    """`truth` is the solution for the unknown `u` or `p`, or else for the first.
+
+    With None, it is pdedsl's own at a tighter tolerance, which is no independent reference.
     """
 
     problem: Problem

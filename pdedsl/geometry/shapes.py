@@ -48,6 +48,8 @@ class Geometry:
             self.shapes[part] = self._shape(part)
         self._cover = self._covering_parts(domain)
         self.lo, self.hi = self._hull(domain)
+        smallest = min((shape.hi - shape.lo).min() for shape in self.shapes.values())
+        self._rounding = max(1e-11, 1e-14 * np.abs([self.lo, self.hi]).max() / smallest)
         rng = np.random.default_rng(0)
         self._yield = len(self._try_inside(TRIALS, rng)) / TRIALS
         if not self._yield:
@@ -237,4 +239,5 @@ class Geometry:
         if isinstance(self.domain, Combined):
             step = NUDGE * np.abs(self.hi - self.lo) * normals
             outward *= self.contains(points - step).astype(float) - self.contains(points + step)
+            outward *= self.contains(points, slack=self._rounding)  # a tangent face has no share
         return points[outward != 0], (normals * outward[:, None])[outward != 0]

@@ -36,6 +36,11 @@ class Triangulation(Simplices):
     def _inverses(self) -> Array:
         return inverses((self.corners[:, 1:] - self.corners[:, :1]).swapaxes(1, 2))[0]
 
+    @cached_property
+    def _reaches(self) -> Array:
+        """How far the bulges can move each cell's points, in its barycentric coordinates."""
+        return 1.5 * np.abs(self.bulges @ self._inverses.swapaxes(1, 2)).sum(2).max(1)
+
     def place(self, cells: Indices, at: Array) -> Array:
         points = np.einsum("pi,pid->pd", at, self.corners[cells])
         (bent,) = np.nonzero(self.curved[cells])
@@ -47,10 +52,10 @@ class Triangulation(Simplices):
         """∂x_i/∂λ_j for j from 1 on, with λ_0 = 1 - Σ λ_j."""
         slopes = self.corners[cells]
         (bent,) = np.nonzero(self.curved[cells])
-        for edge, (a, b) in enumerate(EDGES[self.dimension]):
-            bulges = 4 * self.bulges[cells[bent], edge]
-            slopes[bent, a] += at[bent, b, None] * bulges
-            slopes[bent, b] += at[bent, a, None] * bulges
+        ends = np.eye(self.dimension + 1)[EDGES[self.dimension]]
+        table = 4 * np.einsum("eai,eaj->jie", ends, ends[:, ::-1])  # ∂(4 λ_a λ_b)/∂λ_i, by λ_j
+        shapes = (at[bent] @ table.reshape(len(table), -1)).reshape(-1, *table.shape[1:])
+        slopes[bent] += shapes @ self.bulges[cells[bent]]
         return (slopes[:, 1:] - slopes[:, :1]).swapaxes(1, 2)
 
     def areas(self, cells: Indices, facets: Indices, at: Array) -> Array:
@@ -76,13 +81,15 @@ class Triangulation(Simplices):
     def coordinates(self, cells: Indices, points: Array) -> Array:
         """By Newton's method. Far outside a curved cell it may fail, and the straight ones stay."""
         at = self.straight_coordinates(cells, points)
-        (near,) = np.nonzero(self.curved[cells] & (at.min(1) > -1))
+        (near,) = np.nonzero(self.curved[cells] & (at.min(1) > -MARGIN / 10 - self._reaches[cells]))
         bent, own = cells[near], at[near]
         step = own[:, 1:]
         for _ in range(NEWTON_STEPS if len(near) else 0):
             misses = points[near] - self.place(bent, own)
             step = np.einsum("pij,pj->pi", inverses(self.jacobians(bent, own))[0], misses)
             own += np.column_stack([-step.sum(1), step])
+            if np.abs(step).max() < 1e-8:
+                break
         found = np.abs(step).max(1) < 1e-5
         at[near[found]] = own[found]
         return at

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from pdedsl.arrays import Array, Indices
+from pdedsl.numerics.multigrid import Multigrid
 
 
 def rms(x: Array) -> float:
@@ -18,11 +19,13 @@ def rms(x: Array) -> float:
 class Memory:
     """What the linear solves on one mesh have learnt.
 
-    That is the methods that `failed`, and an `ordering` that gives a band of this `width`.
+    That is the methods that `failed`, the last `multigrid`, and an `ordering` that gives a band
+    of this `width`.
     """
 
     ordering: Indices | None = None
     width: int = 0
+    multigrid: Multigrid | None = None
     failed: set[str] = field(default_factory=set)
 
 

@@ -10,7 +10,7 @@ from scipy.sparse import csgraph, linalg
 
 from pdedsl.arrays import Array, Indices
 from pdedsl.numerics.linear import Linearization, Structure, rms
-from pdedsl.numerics.multigrid import v_cycle
+from pdedsl.numerics.multigrid import Multigrid
 from pdedsl.numerics.tuning import TUNING
 from pdedsl.numerics.work import Work
 
@@ -19,11 +19,15 @@ Operator = Callable[[Array], Array]
 
 @dataclass(frozen=True)
 class LinearSolver:
-    """With a `reduction`, as in a time step, an iteration need only gain that factor."""
+    """With a `reduction`, as in a time step, an iteration need only gain that factor.
+
+    It ends well below the `precision` of Newton's method.
+    """
 
     work: Work
     dimension: int
     reduction: float
+    precision: float
 
     def step(self, linear: Linearization, size: float) -> tuple[Array, bool]:
         """The δ with Jδ = -r, and True. If J is singular, the δ of least squares, and False."""
@@ -43,12 +47,13 @@ class LinearSolver:
         n = len(target) - sum(table.size for table in structure.multipliers)
         if n == len(target):
             return self._solve(matrix, target, structure)
-        upper, lower = matrix[:n], matrix[n:]
+        lower = matrix[n:]
         inverse = _block_inverse(lower[:, n:], [table - n for table in structure.multipliers])
         if inverse is None:
             return self._factorize(matrix, target, pivoting=True)
-        gain, coupling = upper[:, n:] @ inverse, lower[:, :n]
-        schur = upper[:, :n] - gain @ coupling
+        inner, border = _upper_blocks(matrix, n)
+        gain, coupling = border @ inverse, lower[:, :n]
+        schur = inner - gain @ coupling
         step = self._solve(schur, target[:n] - gain @ target[n:], structure)
         return None if step is None else np.r_[step, inverse @ (target[n:] - coupling @ step)]
 
@@ -76,15 +81,29 @@ class LinearSolver:
     def _multigrid(
         self, matrix: sparse.csr_array, target: Array, volumes: Array, structure: Structure
     ) -> Array | None:
-        self.work.done += len(target) / TUNING.unknowns_for_a_unit * TUNING.multigrid_setup
+        """The last one is tried first."""
+        memory, cost = structure.memory, TUNING.cycle_products
         try:
-            cycle = v_cycle(matrix, volumes, structure.coarse() if structure.coarse else None)
-            return self._bicgstab(matrix, target, cycle, TUNING.cycle_products)
+            if memory.multigrid:
+                cycle = memory.multigrid.v_cycle(matrix, volumes)
+                step = self._bicgstab(matrix, target, cycle, cost, TUNING.stale_iterations)
+                if step is not None:
+                    return step
+            self.work.done += len(target) / TUNING.unknowns_for_a_unit * TUNING.multigrid_setup
+            memory.multigrid = Multigrid(
+                matrix, volumes, structure.coarse() if structure.coarse else None
+            )
+            return self._bicgstab(matrix, target, memory.multigrid.v_cycle(matrix, volumes), cost)
         except (RuntimeError, ValueError):  # the coarsest matrix is singular, or not finite
             return None
 
     def _bicgstab(
-        self, matrix: sparse.csr_array, target: Array, precondition: Operator, cost: int
+        self,
+        matrix: sparse.csr_array,
+        target: Array,
+        precondition: Operator,
+        cost: int,
+        iterations: int = 0,
     ) -> Array | None:
         """Preconditioned from the left, so that its residual is about the error.
 
@@ -104,9 +123,10 @@ class LinearSolver:
             linalg.LinearOperator(matrix.shape, apply, dtype=float),
             first / scale,
             rtol=self.reduction / 3 or TUNING.steady_reduction,
-            maxiter=TUNING.most_products[self.dimension] // (2 * cost),
+            atol=self.precision / 10 / scale * len(target) ** 0.5,
+            maxiter=iterations or TUNING.most_products[self.dimension] // (2 * cost),
         )
-        return None if failed else step * scale
+        return None if failed else step * scale if step.any() else first
 
     def _factorize(
         self, matrix: sparse.csr_array, target: Array, pivoting: bool = False
@@ -142,6 +162,18 @@ class LinearSolver:
             return solve_banded((below, above), bands, permuted, check_finite=False)[places]
         except np.linalg.LinAlgError:
             return None
+
+
+def _upper_blocks(matrix: sparse.csr_array, n: int) -> tuple[sparse.csr_array, sparse.csr_array]:
+    """matrix[:n, :n] and matrix[:n, n:]. The second has few entries, so slices would be slow."""
+    pointers = matrix.indptr[: n + 1]
+    data, columns = matrix.data[: pointers[-1]].copy(), matrix.indices[: pointers[-1]].copy()
+    (beyond,) = np.nonzero(columns >= n)
+    rows = np.searchsorted(pointers, beyond, "right") - 1
+    border = sparse.csr_array((data[beyond], (rows, columns[beyond] - n)), (n, matrix.shape[1] - n))
+    data[beyond] = 0
+    columns[beyond] = rows
+    return sparse.csr_array((data, columns, pointers), (n, n)), border
 
 
 def _block_inverse(matrix: sparse.csr_array, tables: Sequence[Indices]) -> sparse.csr_array | None:

@@ -42,7 +42,7 @@ class Newton:
 
         Full steps are taken while they get shorter. After that each must lower the residual.
         """
-        work, solver = self.work, LinearSolver(self.work, self.dimension, reduction)
+        work, solver = self.work, LinearSolver(self.work, self.dimension, reduction, precision)
         step = np.zeros(len(state))
         first_norm = 0.0
         shortest = ceiling = inf

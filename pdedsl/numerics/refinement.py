@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from math import inf
+from math import inf, log
 from typing import Protocol
+
+import numpy as np
 
 from pdedsl.analysis.fields import Field, distance, outputs
 from pdedsl.analysis.scale_analysis import ScaleAnalysis
@@ -18,20 +20,22 @@ class NoSolutionError(Exception):
 
 
 class Hierarchy(Protocol):
-    """Discretizations of one problem. From each to the next, the error falls by ratio² at best."""
+    """Discretizations of one problem. At best, the error goes as ratio^(-2·index)."""
 
     analysis: ScaleAnalysis
     work: Work
     ratio: float
+    cost: float  # the least that a mesh takes, in times what the index before did
+    strides: tuple[float, float]  # the least and the most by which an index may follow the last
     unresolved: str | None  # why no mesh can be trusted
 
-    def fits(self, index: int) -> bool:
+    def fits(self, index: float) -> bool:
         """Whether this mesh is within the engine's limit of size."""
 
-    def least_error(self, change: float) -> float:
-        """What the estimate must not fall below, after this change from the mesh before."""
+    def fall(self, stride: float, change: float) -> float:
+        """By how much the error can have fallen, if the last mesh has made this change."""
 
-    def solve(self, index: int, start: Field | None, choose: bool) -> Field:
+    def solve(self, index: float, start: Field | None, choose: bool) -> Field:
         """On this mesh. With `choose`, seek the extreme steady state, not one near `start`."""
 
 
@@ -39,35 +43,41 @@ class Hierarchy(Protocol):
 class Level:
     """A solution, its estimated error, and its distance from the last one."""
 
-    index: int
+    index: float
     field: Field
     estimate: float
     change: float
 
 
-def richardson_error(changes: Sequence[float], ratio: float) -> float:
-    """The error of the finest level: d_n / (q - 1), with d_n = ‖u_n - u_(n-1)‖, q = d_(n-1) / d_n.
+def richardson_error(changes: Sequence[float], falls: Sequence[float]) -> float:
+    """The error of the finest level: d_n / (q - 1), with d_n = ‖u_n - u_(n-1)‖.
 
-    q is at most ratio², since the schemes are of second order. A d_n far below that is luck.
+    At the scheme's order the error would fall by `falls` from level to level. If it falls as their
+    power θ ≤ 1, then q = falls_n^θ, and d_(n-1) / d_n = (q_(n-1) - 1)·q_n / (q_n - 1) tells θ.
+    A d_n far below what that order allows is luck.
     """
     if len(changes) < 2:
         return inf
-    fastest = ratio**2
-    q = min(max(changes[-2] / (changes[-1] + 1e-300), TUNING.least_ratio), fastest)
-    return max(changes[-1], changes[-2] / fastest**2) / (q - 1)
+    powers = np.linspace(min(log(TUNING.least_ratio) / log(max(falls[-2:])), 1), 1, 200)
+    before, q = np.power.outer(falls[-2:], powers)
+    ratios = (before - 1) * q / (q - 1)
+    fall = float(np.interp(changes[-2] / (changes[-1] + 1e-300), ratios, q))
+    return max(changes[-1], changes[-2] / max(ratios[-1], 2) ** 2) / (fall - 1)
 
 
 class Refinement:
     """The levels of a hierarchy, as far as they can be had. `reason` then tells why they ended.
     If that is "failed", `failure` says more.
 
-    A second iteration goes on from the last level, as it may with more work allowed.
+    The meshes are chosen so that one just meets the `goal`. A second iteration goes on from the
+    last level, as it may with another goal or more work allowed.
     """
 
     def __init__(self, hierarchy: Hierarchy, start: Field | None = None, first: int = 0) -> None:
         self.hierarchy = hierarchy
         self.start = start
         self.first = first
+        self.goal = 0.0
         self.reason: Reason = "stalled"
         try:
             self.failure = "Even the coarsest mesh is too large." * (not hierarchy.fits(first))
@@ -76,17 +86,22 @@ class Refinement:
         self.last: Level | None = None
         self._values: Array | None = None
         self._changes: list[float] = []
+        self._falls: list[float] = []
         self._work = 0.0  # of the last level
         self._seconds = 0.0
+
+    @property
+    def count(self) -> int:
+        """Of the levels so far."""
+        return len(self._changes) + bool(self.last)
 
     def __iter__(self) -> Iterator[Level]:
         failures: list[NoSolutionError] = []
         self.reason = "failed" if self.failure else "stalled"
         if self.failure:
             return
-        for index in range(self.last.index + 1 if self.last else self.first, TUNING.most_levels):
-            if self._diverges() or not self.hierarchy.fits(index):
-                break
+        index = self.last.index if self.last else self.first - 1
+        while (index := self._next(index)) < TUNING.most_levels and not self._diverges():
             try:
                 self.last = self._solve(index)
             except SpentError:
@@ -108,10 +123,23 @@ class Refinement:
             self.reason = "failed"
             self.failure = str(failures[-1])
 
-    def _solve(self, index: int) -> Level:
+    def _next(self, index: float) -> float:
+        """Infinity if no finer mesh fits. The last stride is long, as that saves most."""
+        hierarchy, (least, most) = self.hierarchy, self.hierarchy.strides
+        stride = 1.0
+        if self.last and self.goal and self.last.estimate < inf:
+            excess = max(TUNING.overshoot * self.last.estimate / self.goal, 1.01)
+            way = log(excess) / log(hierarchy.ratio**2)
+            usual = max(TUNING.usual_stride * most, least)
+            stride = max(way if way <= most else min(way - usual, usual), least)
+        fitting = [s for s in (stride, least) if hierarchy.fits(index + s)]
+        return index + next((s for s in fitting if self._affordable(s)), min(fitting, default=inf))
+
+    def _solve(self, index: float) -> Level:
         hierarchy, work = self.hierarchy, self.hierarchy.work
         work.require_more()
-        if not self._affordable():
+        stride = index - self.last.index if self.last else 1.0
+        if not self._affordable(stride):
             raise SpentError
         done, began = work.done, work.budget.elapsed
         start = self.last.field if self.last else self.start
@@ -122,20 +150,18 @@ class Refinement:
         values = outputs(compiled, field)
         if self._values is not None:
             changes.append(distance(self._values, values, hierarchy.analysis.floors))
+            self._falls.append(hierarchy.fall(stride, changes[-1]))
         self._values = values
-        estimate = richardson_error(changes, hierarchy.ratio)
-        if changes:
-            estimate = max(estimate, hierarchy.least_error(changes[-1]))
+        estimate = richardson_error(changes, self._falls)
         return Level(index, field, estimate, changes[-1] if changes else inf)
 
     def _diverges(self) -> bool:
         changes = self._changes
         return len(changes) > 4 and min(changes[-3:]) > changes[-4]
 
-    def _affordable(self) -> bool:
+    def _affordable(self, stride: float) -> bool:
         """Whether the next level has a fair chance to finish."""
         work = self.hierarchy.work
-        dimension = self.hierarchy.analysis.system.variables.dimension
-        growth = self.hierarchy.ratio ** (dimension + 1) / 2
+        growth = self.hierarchy.cost**stride
         in_time = not self._seconds or growth * self._seconds <= work.budget.seconds_left
         return in_time and work.done + growth * self._work <= work.allowance

@@ -22,7 +22,8 @@ class Tuning:
     cycle_products: int = 6  # a V-cycle takes as long as so many products
     coarsest_unknowns: int = 500  # of a multigrid, which factorizes there
     most_products: tuple[int, ...] = (0, 0, 200, 1200)  # a factorization is then quicker
-    steady_reduction: float = 1e-4  # of an iteration's error: the active set changes anyway
+    stale_iterations: int = 4  # with the last multigrid, before a new one is built
+    steady_reduction: float = 3e-3  # of an iteration's error: the active set changes anyway
 
     # Time steps.
     first_step: float = 1e-3  # of the longest: rough data, or data off their conditions, settle
@@ -43,6 +44,8 @@ class Tuning:
     # Refinement.
     most_levels: int = 14  # only an ODE gets so far, and is then at rounding
     least_ratio: float = 1.3  # of two changes: a slower fall is taken to be a passing one
+    usual_stride: float = 0.75  # of the longest, which leaves room for a wrong forecast
+    overshoot: float = 1.15  # a last mesh aims this far below its goal, lest it need another
     coarse_failures: int = 3  # so many meshes may be too coarse to hold a solution
 
 

@@ -88,12 +88,13 @@ class MeshEngine(ClassicalEngine):
         """The last level on the way to the tolerance."""
         budget, history, level = task.budget, [], levels.last
         reason: Reason = "tolerance"
+        levels.goal = AIM * task.tol
         try:
             for level in levels:
                 progress = Progress(
                     step=budget.steps,
                     seconds=budget.elapsed,
-                    stage=level.index,
+                    stage=levels.count - 1,
                     estimate=level.estimate,
                 )
                 history.append(progress)
@@ -111,7 +112,8 @@ class MeshEngine(ClassicalEngine):
         if level:
             basis = f"The estimate compares the last meshes. The finest has {level.field}."
         return level, Report(
-            method=self.name, tol=task.tol, estimate=level.estimate if level else inf, reason=reason,
+            method=self.name, tol=task.tol, estimate=level.estimate if level else inf,
+            reason=reason,
             steps=budget.steps, seconds=budget.elapsed, history=tuple(history),
             basis=f"{levels.failure} {basis}".strip(),
         )  # fmt: skip

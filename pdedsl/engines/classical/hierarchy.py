@@ -30,11 +30,13 @@ from pdedsl.numerics.work import Work
 class Meshes(ABC):
     """With `k`, they solve the plain residual at that k. For `delay`, see `Smoothing`.
 
-    From one to the next, time steps are `ratio` times shorter, and errors fall by its square.
+    Time steps shrink as ratio^-index. For `cost` and `strides`, see `Hierarchy`.
     `coarsest` is the lowest index, and `search_level` the one to search for steady states on.
     """
 
     ratio: float
+    cost: float
+    strides: tuple[float, float]
     coarsest: int
     search_level: int
 
@@ -59,15 +61,15 @@ class Meshes(ABC):
         """Where a subclass goes on."""
 
     @abstractmethod
-    def unknowns(self, index: int) -> float:
+    def unknowns(self, index: float) -> float:
         """Without building the mesh, which may be far too large."""
 
     @abstractmethod
-    def _fits_in_space(self, index: int) -> bool:
+    def _fits_in_space(self, index: float) -> bool:
         """Whether this mesh is within the engine's limit of size."""
 
     @abstractmethod
-    def discretization(self, index: int, coarse: Field | None = None) -> Discretization:
+    def discretization(self, index: float, coarse: Field | None = None) -> Discretization:
         """A solution on a coarser mesh shows where the nodes should go."""
 
     @abstractmethod
@@ -90,22 +92,21 @@ class Meshes(ABC):
             "which the largest meshes do not resolve."
         )
 
-    def fits(self, index: int) -> bool:
+    def fits(self, index: float) -> bool:
         in_space = self._fits_in_space(index)
         if not (self.system.span and in_space):
             return in_space
         return self.grading(index, -1).cells(*self.system.span) <= TUNING.most_steps
 
-    def least_error(self, change: float) -> float:
-        """What the estimate must not fall below, after this change from the mesh before."""
-        return 0.0
+    def fall(self, stride: float, change: float) -> float:
+        return self.ratio ** (2 * stride)
 
-    def grading(self, index: int, axis: int) -> Grading:
+    def grading(self, index: float, axis: int) -> Grading:
         return Grading(self.spots, axis, TUNING.growths[self.dimension] / self.ratio**index)
 
     # numpy's threads and torch's would take turns, and spin in each other's way.
     @threadpool_limits.wrap(limits=1, user_api="blas")
-    def solve(self, index: int, start: Field | None, choose: bool) -> Field:
+    def solve(self, index: float, start: Field | None, choose: bool) -> Field:
         if self.system.span:
             return self._evolve(index, start, self.system.span)
         steady, state = self.steady(index, start), None
@@ -125,7 +126,7 @@ class Meshes(ABC):
             )
         return discrete.field(np.zeros(0), [state])
 
-    def _evolve(self, index: int, coarse: Field | None, span: tuple[float, float]) -> Field:
+    def _evolve(self, index: float, coarse: Field | None, span: tuple[float, float]) -> Field:
         discrete = self.discretization(index, coarse)
         steps = TUNING.first_steps[self.dimension] * self.analysis.wavenumbers[-1]
         stepping = Stepping(
@@ -146,7 +147,7 @@ class Meshes(ABC):
             ) from None
         return discrete.field(*frames)
 
-    def smoothing(self, index: int) -> Smoothing:
+    def smoothing(self, index: float) -> Smoothing:
         fineness = self.ratio ** (2 * index)
         return Smoothing(
             TUNING.envelope_k * fineness,
@@ -157,5 +158,5 @@ class Meshes(ABC):
             step_bound=self.compiled.one_sided,
         )
 
-    def steady(self, index: int, coarse: Field | None = None) -> Steady:
+    def steady(self, index: float, coarse: Field | None = None) -> Steady:
         return Steady(self.discretization(index, coarse), self.newton, self.smoothing(index))

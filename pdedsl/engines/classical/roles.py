@@ -30,7 +30,7 @@ def find_roles(system: System) -> Roles:
     carried, pressures = set(), set()
     for u, order, equation in zip(own.tolist(), orders, system.equations, strict=True):
         pushes = any(other.get(u) == 1 for other in orders)
-        if order.get(u) == 1 and equation.lead is not None:
+        if order.get(u) == 1:
             carried.add(u)
         elif u not in order and pushes and set(order) <= diffused and not equation.expr.terms:
             pressures.update([u] * (max(order.values(), default=0) == 1))

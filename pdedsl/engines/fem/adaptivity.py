@@ -12,7 +12,7 @@ from pdedsl.geometry.triangulation import inverses
 
 
 def indicators(space: Space, frames: Array, durations: Array, floors: Array) -> Array:
-    """For each cell K, about its part of the relative L2 error: h_K e_K, or e_K² if that is more.
+    """For each cell K, its parts of the relative L2 error: h_K e_K and e_K², as two rows.
 
     e_K measures the error of the gradient, by how far its first two derivatives are from their
     means at the nodes. At a corner, e_K² is what the cell spreads over the whole domain.
@@ -22,7 +22,7 @@ def indicators(space: Space, frames: Array, durations: Array, floors: Array) -> 
     inverse = inverses((corners[:, 1:] - corners[:, :1]).swapaxes(1, 2))[0]
     volume, dx = space.masses.sum(), space.dx.reshape(count, -1)
     widths = np.ptp(corners, axis=1).max(1)
-    total = np.zeros(count)
+    total = np.zeros((2, count))
     for u, floor in zip(frames.swapaxes(0, 1), floors, strict=True):
         errors, energy = np.zeros(count), 0.0
         for values, share in zip(u.astype(float), durations / durations.sum(), strict=True):
@@ -39,7 +39,7 @@ def indicators(space: Space, frames: Array, durations: Array, floors: Array) -> 
             np.average(np.square(u, dtype=float) @ space.masses, 0, durations), floor**2 * volume
         )
         spread = errors / (energy + norm / volume ** (2 / d) + 1e-300)
-        total += np.maximum(widths**2 * errors / (norm + 1e-300), spread**2)
+        total += [widths**2 * errors / (norm + 1e-300), (TUNING.pollution * spread) ** 2]
     return np.sqrt(total)
 
 
@@ -47,16 +47,24 @@ def _squares(rows: Array) -> Array:
     return np.einsum("pi,pi->p", rows, rows)
 
 
-def halvings(errors: Array, least: Indices, cells: float, d: int) -> Indices:
-    """Of each cell's width, for so many cells in all. Each divides an error by 2^(3 + d/2)."""
-    octaves = np.log2(errors + 1e-12 * errors.max() + 1e-300) / (3 + d / 2)
-    octaves += np.linspace(0, 1e-9, len(errors))  # equal errors must not all go together
-    lo, hi = octaves.min() - TUNING.most_bisections, octaves.max()
-    for _ in range(48):
-        threshold = (lo + hi) / 2
-        counts = np.clip(np.ceil(octaves - threshold), least, TUNING.most_bisections)
-        lo, hi = (threshold, hi) if np.exp2(d * counts).sum() > cells else (lo, threshold)
-    return np.clip(np.ceil(octaves - hi), least, TUNING.most_bisections).astype(np.intp)
+def halvings(errors: Array, least: Indices, growth: float, d: int) -> Indices:
+    """Of each cell's width, so that the largest of the `indicators` is least for this growth.
+
+    Each divides the first by 2^(3 + d/2). At a corner, it gains far less on the second.
+    """
+    octaves = np.log2(errors + 1e-12 * errors.max() + 1e-300)
+    octaves += np.linspace(0, 1e-9, errors.shape[1])  # equal errors must not all go together
+    orders = np.array([[3 + d / 2], [TUNING.corner_order]])
+
+    def counts(threshold: float) -> Array:
+        return np.ceil((octaves - threshold) / orders).max(0).clip(least, TUNING.most_bisections)
+
+    cells = errors.shape[1] * (1 + (growth - 1) / TUNING.closure[d])
+    lo, hi = octaves.min() - orders.max() * TUNING.most_bisections, octaves.max()
+    for _ in range(44):
+        middle = (lo + hi) / 2
+        lo, hi = (middle, hi) if np.exp2(d * counts(middle)).sum() > cells else (lo, middle)
+    return counts(hi).astype(np.intp)
 
 
 def refine(mesh: FittedMesh, counts: Indices) -> FittedMesh:

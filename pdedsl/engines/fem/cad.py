@@ -1,6 +1,8 @@
 """Mesh a box around the domain with netgen, after cutting it along all that the mesh must fit."""
 
+import os
 from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from itertools import pairwise
 from typing import Any
 
@@ -32,13 +34,14 @@ def generate(
         pieces = cutter.pieces()
         for axis in periodic:
             cutter.identify(pieces, axis)
-        mesh = occ.OCCGeometry(pieces, dim=d).GenerateMesh(
-            maxh=width * cutter.scale / fineness**0.5,
-            curvaturesafety=TUNING.cells_for_a_radius * fineness,
-            segmentsperedge=0.5,
-            grading=0.7,
-            closeedgefac=None,
-        )
+        with _silence():
+            mesh = occ.OCCGeometry(pieces, dim=d).GenerateMesh(
+                maxh=width * cutter.scale / fineness**0.5,
+                curvaturesafety=TUNING.cells_for_a_radius * fineness,
+                segmentsperedge=0.5,
+                grading=0.7,
+                closeedgefac=None,
+            )
         mesh.SecondOrder()
     except (occ.OCCException, meshing.NgException, RuntimeError) as error:
         raise NoSolutionError(f"netgen could not mesh the domain: {error}") from None
@@ -49,6 +52,18 @@ def generate(
     bulges = points[nodes[:, MIDDLES[d]]] - points[cells[:, EDGES[d]]].mean(2)
     bulges[np.abs(bulges).max(2) < 1e-11 * outline.size] = 0
     return Triangulation(points, cells, bulges), elements["index"].astype(np.intp)
+
+
+@contextmanager
+def _silence() -> Iterator[None]:
+    """netgen writes its troubles to the standard streams, where they would spoil a JSON report."""
+    with ExitStack() as stack:
+        sink = stack.enter_context(open(os.devnull, "wb"))
+        for stream in (1, 2):
+            stack.callback(os.close, kept := os.dup(stream))
+            stack.callback(os.dup2, kept, stream)
+            os.dup2(sink.fileno(), stream)
+        yield
 
 
 class _Cutter:
@@ -67,12 +82,20 @@ class _Cutter:
         return occ.Pnt(*np.pad(self.scale * (x - self.origin), (0, 3 - self.dimension)))
 
     def pieces(self) -> Any:
+        """Less those with a corner on the box, which lie outside the domain."""
+        lo, hi = self.scale * (self.lo - self.origin), self.scale * (self.hi - self.origin)
         if self.dimension == 3:
             box = occ.Box(self._point(self.lo), self._point(self.hi))
-            return occ.Glue(list(occ.Glue([box, *self._tools()]).solids))
-        corner, extents = self.scale * (self.lo - self.origin), self.scale * (self.hi - self.lo)
-        box = occ.WorkPlane().MoveTo(*corner).Rectangle(*extents).Face()
-        return occ.Glue(list(occ.Glue([box, *self._tools()]).faces))
+            pieces = occ.Glue([box, *self._tools()]).solids
+        else:
+            box = occ.WorkPlane().MoveTo(*lo).Rectangle(*(hi - lo)).Face()
+            pieces = occ.Glue([box, *self._tools()]).faces
+
+        def is_inner(piece: Any) -> bool:
+            corners = [[v.p[n] for n in range(self.dimension)] for v in piece.vertices]
+            return bool((np.abs(corners) < (1 - 1e-6) * hi).all())
+
+        return occ.Glue(list(filter(is_inner, pieces)))
 
     def _tools(self) -> Iterator[Any]:
         outline = self.outline

@@ -71,6 +71,8 @@ class Conditions:
         geometry = self.system.geometry
         assert geometry is not None
         middles = space.mesh.middles(space.facets)
+        if not np.any([geometry.touches(f, middles) for f in geometry.exposed], 0).all():
+            raise NoSolutionError("The mesh does not follow the boundary of the domain.")
         holds = np.zeros((len(middles), len(self.stated) + 1), bool)
         for n, condition in enumerate(self.stated):
             for face in condition.block.region.faces:

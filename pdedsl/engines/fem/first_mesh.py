@@ -7,7 +7,6 @@ import numpy as np
 
 from pdedsl.arrays import Array, Indices
 from pdedsl.engines.fem.basis import MESHES
-from pdedsl.engines.fem.element import element
 from pdedsl.engines.fem.fitted import FittedMesh
 from pdedsl.engines.fem.outline import Outline
 from pdedsl.geometry.surfaces import Surface
@@ -17,7 +16,9 @@ from pdedsl.language.simplices import EDGES, FACETS
 from pdedsl.numerics.refinement import NoSolutionError
 
 ON = 1e-3  # of a facet's size: one whose nodes are all so near a surface lies on it
-TRIES = 4  # of finer meshes, if curved cells fold
+FOLDED = 0.01
+FLAT = 0.25  # a cell with two facets on one surface, and a lower Jacobian, is a sliver
+TRIES = 5  # of finer meshes, if netgen fails or curved cells fold
 
 
 def first_mesh(outline: Outline, widths: Array, periodic: tuple[int, ...]) -> FittedMesh:
@@ -29,15 +30,35 @@ def first_mesh(outline: Outline, widths: Array, periodic: tuple[int, ...]) -> Fi
         return _tensor(outline, widths)
     from pdedsl.engines.fem.cad import generate  # netgen is slow to import
 
-    nodes = element(len(widths)).nodes
+    failure = NoSolutionError("netgen found no mesh whose curved cells do not fold.")
     for attempt in range(TRIES):
-        cells, pieces = generate(outline, widths.min(), 1.4**attempt, periodic)
+        try:
+            cells, pieces = generate(outline, widths.min(), 1.4**attempt, periodic)
+        except NoSolutionError as error:
+            failure = error
+            continue
         inside = outline.geometry.contains(cells.centres)
         kept = (np.bincount(pieces, inside) > np.bincount(pieces) / 2)[pieces]
         mesh = _tagged(_compact(cells, kept), pieces[kept], outline).snapped()
-        if not mesh.distorted(nodes).any():
+        if (mesh := _peeled(mesh)).folds.min() > FOLDED:
             return mesh
-    raise NoSolutionError("netgen found no mesh whose curved cells do not fold.")
+    raise failure
+
+
+def _peeled(mesh: FittedMesh) -> FittedMesh:
+    """Without the slivers on its boundary. Their other facets take over their surface."""
+    cells = mesh.cells
+    outer = np.where(cells.neighbours < 0, mesh.tags, -1)
+    surface = outer.max(1)
+    twice = ((outer == surface[:, None]).sum(1) == 2) & ((cells.neighbours < 0).sum(1) == 2)
+    slivers = twice & (surface >= 0) & (mesh.folds < FLAT)
+    if not slivers.any():
+        return mesh
+    bared = slivers[cells.neighbours] & (cells.neighbours >= 0)
+    tags = np.where(bared, surface[cells.neighbours], mesh.tags)[~slivers]
+    return FittedMesh(
+        _compact(cells, ~slivers), mesh.pieces[~slivers], tags, mesh.surfaces
+    ).snapped()
 
 
 def _given(domain: Mesh) -> FittedMesh:

@@ -7,6 +7,7 @@ import numpy as np
 
 from pdedsl.arrays import Array, Indices, Mask
 from pdedsl.engines.fem.bisection import bisect
+from pdedsl.engines.fem.element import element
 from pdedsl.geometry.surfaces import Surface
 from pdedsl.geometry.triangulation import Triangulation, inverses
 from pdedsl.language.simplices import EDGES, FACETS
@@ -92,11 +93,14 @@ class FittedMesh:
             points[moved] -= np.linalg.solve(normal, pull[..., None])[..., 0]
         return points
 
-    def distorted(self, nodes: Array) -> Mask:
-        """The cells that their bulges all but fold, at one of these barycentric points."""
-        cells = self.cells
+    @property
+    def folds(self) -> Array:
+        """For each cell, the least Jacobian at its nodes, over that of the straight cell."""
+        cells, nodes = self.cells, element(self.cells.dimension).nodes
         (bent,) = np.nonzero(cells.curved)
         jacobians = cells.jacobians(np.repeat(bent, len(nodes)), np.tile(nodes, (len(bent), 1)))
         straight = np.linalg.det(cells.corners[bent, 1:] - cells.corners[bent, :1])
         ratios = inverses(jacobians)[1].reshape(len(bent), len(nodes)) / straight[:, None]
-        return np.isin(np.arange(len(self)), bent[ratios.min(1) < 0.05])
+        folds = np.ones(len(self))
+        folds[bent] = ratios.min(1)
+        return folds

@@ -15,11 +15,13 @@ from pdedsl.compiler.collapse import plain_channels
 from pdedsl.compiler.compile import Block, CellTerms, CompiledProblem
 from pdedsl.compiler.emit import Program
 from pdedsl.engines.classical.balances import density_of
+from pdedsl.engines.classical.owners import holds_unknowns
 from pdedsl.engines.classical.patches import is_affine
 from pdedsl.engines.classical.roles import find_roles
 from pdedsl.engines.fem.tuning import TUNING
 from pdedsl.ir.levels import is_rough
-from pdedsl.ir.probe import sensitivity
+from pdedsl.ir.probe import Probe, sensitivity
+from pdedsl.ir.regions import boundary
 from pdedsl.ir.system import Statement
 from pdedsl.ir.variables import Variables
 from pdedsl.language.expressions import ordered, slope
@@ -146,12 +148,22 @@ class WeakForm:
             b[d.axis] += d.weight * slope(d.flux.xreplace(level), u)
         if not any(x != 0 for x in b) or sp.Tuple(*b).has(sp.nan, sp.zoo):
             return []
+        outward = sum(x * n for x, n in zip(b, v.normals, strict=True))
+        sign = 1 if equation.lead is not None else self._sign_of_flow(outward, owner)
         speed = sp.sqrt(sum(x**2 for x in b))
         integrands = []
         for axis, jet in enumerate(slopes):
             diffusion = -sensitivity(equation.expr, v.differentiated(jet, axis))
             if all(v.space_order(own) < 2 for own in v.jets_in(diffusion)):
                 lack = sp.Max(TUNING.viscosity * WIDTH * speed - diffusion, 0, evaluate=False)
-                integrands.append(self._integrand("viscosity", lack, axis))
-        outward = sum(x * n for x, n in zip(b, v.normals, strict=True))
-        return [*integrands, self._integrand("inflow", sp.Min(outward, 0, evaluate=False))]
+                integrands.append(self._integrand("viscosity", sign * lack, axis))
+        inflow = sign * sp.Min(sign * outward, 0, evaluate=False)
+        return [*integrands, self._integrand("inflow", inflow)]
+
+    def _sign_of_flow(self, outward: sp.Expr, unknown: int) -> int:
+        """A steady transport could run either way. It enters where its conditions are."""
+        system = self.system
+        own = [s for s in system.statements if holds_unknowns(s, self.v)[unknown]]
+        if not (faces := [face for statement in own for face in statement.region.faces]):
+            return 1
+        return -Probe(self.v, system.geometry, system.span, boundary(*faces), {}).sign(outward) or 1

@@ -33,16 +33,18 @@ class Triangulations(Meshes):
 
     coarsest = 0
     search_level = 0
+    strides = (0.6, 1.9)
 
     def _prepare(self) -> None:
         compiled, shifted = self.compiled, self.k is None
         self.ratio = TUNING.ratios[self.dimension]
+        self.cost = self.ratio ** (2 * self.dimension / 3 + bool(self.system.span)) / 1.3
         self.outline = Outline(self.system)
         self.form = WeakForm(compiled, shifted, self.outline.fits)
         self.conditions = Conditions(self.analysis, self.scales, self.form.roles, shifted)
         inside = (compiled.shifted if shifted else compiled.plain)[0]
         self.scaling = self.analysis.row_scaling(inside, self.scales)
-        self._latest: tuple[Field, FittedMesh, Array] | None = None  # with its indicators
+        self._latest: tuple[Field, float, FittedMesh, Array] | None = None  # with its indicators
         self._space: Space | None = None
         self._totals = [inf, inf]  # of the last two meshes' indicators
 
@@ -91,31 +93,32 @@ class Triangulations(Meshes):
         room = (0.9 * self._most_cells / len(self._first)) ** 0.5
         return float(np.clip(room, 1.3, self.ratio ** (2 * self.dimension / 3)))
 
-    def unknowns(self, index: int) -> float:
-        cells = len(self._first) * self._growth**index
+    def unknowns(self, index: float) -> float:
+        before, mesh = self._latest[1:3] if self._latest else (0.0, self._first)
+        before, mesh = (before, mesh) if index > before else (0.0, self._first)
+        cells = len(mesh) * self._growth ** (index - before)
         return cells * NODES_FOR_A_CELL[self.dimension] * self.analysis.unknowns
 
-    def _fits_in_space(self, index: int) -> bool:
+    def _fits_in_space(self, index: float) -> bool:
         return self.unknowns(index) <= TUNING.most_unknowns[self.dimension]
 
-    def mesh(self, index: int, coarse: Field | None) -> FittedMesh:
+    def mesh(self, index: float, coarse: Field | None) -> FittedMesh:
         """Adapted to the latest solution if that is given, and else of the first one's grading."""
         d, first = self.dimension, self._first
         if not index:
             return first
         if self.system.periodic:  # bisection would not treat both ends alike
             return self._generated(self._widths / self._growth ** (index / d))
-        mesh, errors = first, np.ones(len(first))
+        before, mesh, errors = 0.0, first, np.outer([1, 0], np.ones(len(first)))
         if self._latest and self._latest[0] is coarse:
-            _, mesh, errors = self._latest
-        wanted = max(len(first) * self._growth**index, 1.3 * len(mesh))
+            _, before, mesh, errors = self._latest
         # All cells shrink in the end, lest the error hide where the indicator does not see it.
         widest = first.cells.volumes.max() * 2 ** (d / 2) / self._growth ** (index / 2)
         least = (mesh.cells.volumes > widest).astype(np.intp)
-        counts = adaptivity.halvings(errors, least, wanted / TUNING.closure[d], d)
+        counts = adaptivity.halvings(errors, least, self._growth ** (index - before), d)
         return adaptivity.refine(mesh, counts)
 
-    def discretization(self, index: int, coarse: Field | None = None) -> ElementDiscretization:
+    def discretization(self, index: float, coarse: Field | None = None) -> ElementDiscretization:
         mesh = self.mesh(index, coarse)
         self.work.require_room(len(mesh) * len(element(self.dimension).nodes) ** 2 / 5000)
         self._space = Space(mesh, self.system.periodic)
@@ -123,7 +126,7 @@ class Triangulations(Meshes):
             self.compiled, self.form, self.conditions, self.scaling, self.scales, self._space
         )
 
-    def solve(self, index: int, start: Field | None, choose: bool) -> Field:
+    def solve(self, index: float, start: Field | None, choose: bool) -> Field:
         field = super().solve(index, start, choose)
         space, self._space = self._space, None
         assert isinstance(field, MeshFunction) and space is not None
@@ -136,15 +139,18 @@ class Triangulations(Meshes):
             durations = counts.astype(float)
         floors = ZERO * self.scales.sizes
         errors = adaptivity.indicators(space, field.values.numpy()[chosen], durations, floors)
-        self._latest = field, space.mesh, errors
+        self._latest = field, index, space.mesh, errors
         self._totals = [self._totals[1], float(np.linalg.norm(errors))]
         return field
 
-    def least_error(self, change: float) -> float:
-        """If the error has fallen as the indicators have, by q, it is at most change / (q - 1)."""
+    def fall(self, stride: float, change: float) -> float:
+        """As the indicators have, unless they are too small to explain the change."""
         before, now = self._totals
-        fall = max(before / (now + 1e-300), 1.1)
-        return min(change / (fall - 1), TUNING.indicator_bound * now)
+        in_time = super().fall(stride, change)
+        in_space = max(
+            before / (now + 1e-300), 1 + change / (TUNING.indicator_bound * now + 1e-300)
+        )
+        return float(np.clip(in_space, 1.1, in_time * (1 if self.system.span else 1.5)))
 
     def starting_values(self) -> MeshFunction:
         """On one cell around the domain, as it may be the mesh that has failed."""

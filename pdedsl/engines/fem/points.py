@@ -17,18 +17,16 @@ from pdedsl.language.functions import Material
 def reading_points(
     expressions: Sequence[sp.Expr], system: System, space: Space, sites: Indices | slice
 ) -> Array:
-    own = space.sites[sites]
-    inward = space.cells.centres[space.cell_of[sites]] - own
-    rounding = 1e-13 * np.abs(space.cells.points).max() / space.widths[space.cell_of[sites]]
-    near = own + np.clip(rounding, TUNING.nudge, 0.01)[:, None] * inward
-    far = own + TUNING.off_a_pole * inward
-    v, singular = system.variables, np.zeros(len(own), bool)
+    near = space.just_inside[sites]
+    v, points = system.variables, near
     for datum in (c for expr in expressions for c in coefficients(expr, set(v.coordinates))):
         if datum.has(sp.log) or any(not p.exp.is_Integer or p.exp < 0 for p in datum.atoms(sp.Pow)):
+            far = near + TUNING.off_a_pole * (space.cells.centres[space.cell_of[sites]] - near)
             plain = sp.sympify(datum.replace(Material, lambda *_: sp.S.One))
-            here, there = (np.abs(at_midtime(plain, system, points)) for points in (near, far))
-            singular |= ~(here <= TUNING.pole * (there + np.median(there))) & np.isfinite(there)
-    return np.where(singular[:, None], far, near)
+            here, there = (np.abs(at_midtime(plain, system, x)) for x in (near, far))
+            singular = ~(here <= TUNING.pole * (there + np.median(there))) & np.isfinite(there)
+            points = np.where(singular[:, None], far, points)
+    return points
 
 
 def at_midtime(expr: sp.Expr, system: System, points: Array) -> Array:

@@ -11,6 +11,7 @@ from pdedsl.arrays import Array, Indices
 from pdedsl.engines.fem.basis import nodal_basis
 from pdedsl.engines.fem.element import element
 from pdedsl.engines.fem.fitted import FittedMesh
+from pdedsl.engines.fem.tuning import TUNING
 from pdedsl.geometry.triangulation import unit_rows
 from pdedsl.numerics.refinement import NoSolutionError
 
@@ -55,6 +56,13 @@ class Space:
         matrix = sparse.csr_array(tests.T)
         matrix.data *= weights[matrix.indices] / np.repeat(self.masses, np.diff(matrix.indptr))
         return matrix
+
+    @cached_property
+    def just_inside(self) -> Array:
+        """The sites, moved a little into their cells."""
+        rounding = 1e-13 * np.abs(self.cells.points).max() / self.widths
+        shares = np.clip(rounding, TUNING.nudge, 0.01)[self.cell_of, None]
+        return self.sites + shares * (self.cells.centres[self.cell_of] - self.sites)
 
     def _on_seam(self, points: Array, axis: int, end: int) -> np.ndarray:
         ends = self.cells.points[:, axis].min(), self.cells.points[:, axis].max()

@@ -10,8 +10,8 @@ class Tuning:
     radians_in_a_cell: float = 1.5  # of the data, so that the first mesh sees every wave
     cells_for_a_radius: float = 1.5  # of curvature: longer edges would bend cells out of shape
     most_surfaces: int = 200  # curved interfaces that a mesh fits; refinement finds the others
-    ratios: tuple[float, ...] = (0, 2.0, 2.0, 1.6)  # each mesh has about 2.5 times the last's cells
-    closure: tuple[float, ...] = (0, 1.0, 1.1, 1.35)  # what the neighbours' bisections add
+    ratios: tuple[float, ...] = (0, 2.0, 2.0, 1.8)  # a mesh has about 3 times the cells of the last
+    closure: tuple[float, ...] = (0, 1.0, 1.3, 2.4)  # new cells, for each that was asked for
     most_unknowns: tuple[int, ...] = (0, 2**17, 2**21, 2**19)  # rounding in 1-D, else memory
     most_bisections: int = 4  # of a cell, from one mesh to the next
 
@@ -24,6 +24,8 @@ class Tuning:
 
     # The error indicator.
     frames: int = 16  # of an evolution, that it looks at
+    pollution: float = 6.0  # so that both its parts overstate the error alike
+    corner_order: float = 2.0  # of the second part, in a cell at a singularity
     indicator_bound: float = 0.5  # the error in space is at most this times the indicator
 
 

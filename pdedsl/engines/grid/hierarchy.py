@@ -20,9 +20,11 @@ from pdedsl.engines.grid.tuning import TUNING
 
 class Grids(Meshes):
     coarsest = -1
+    strides = (1.0, 1.0)
 
     def _prepare(self) -> None:
         self.ratio = TUNING.ratios[self.dimension]
+        self.cost = self.ratio ** (self.dimension + 1) / 2
         self.search_level = TUNING.search_levels[self.dimension]
         self.layout = Layout(self.compiled, plain=self.k is not None)
         self.row_scalings = [self.analysis.row_scaling(b, self.scales) for b in self.layout.blocks]
@@ -31,7 +33,7 @@ class Grids(Meshes):
         if self.spots and not self.fits(2):
             self._give_up(self.spots)
 
-    def unknowns(self, index: int) -> float:
+    def unknowns(self, index: float) -> float:
         nodes = [
             np.maximum(np.diff(np.interp(ends, *counts)), self._least(index)).sum() + 1
             for axis, ends in enumerate(self._ends)
@@ -39,10 +41,10 @@ class Grids(Meshes):
         ]
         return float(np.prod(nodes)) * self.analysis.unknowns
 
-    def _fits_in_space(self, index: int) -> bool:
+    def _fits_in_space(self, index: float) -> bool:
         return self.unknowns(index) <= TUNING.most_unknowns[self.dimension]
 
-    def mesh(self, index: int, coarse: Field | None = None) -> Mesh:
+    def mesh(self, index: float, coarse: Field | None = None) -> Mesh:
         """Uniform, or graded by a solution on a coarser mesh."""
         axes = []
         for axis, ends in enumerate(self._ends):
@@ -65,10 +67,10 @@ class Grids(Meshes):
             ends.append(np.r_[lo, inner, hi])
         return ends
 
-    def _least(self, index: int) -> int:
+    def _least(self, index: float) -> int:
         return ceil(TUNING.layer_cells * self.ratio**index)
 
-    def _counts(self, index: int, axis: int, density: Array) -> Array:
+    def _counts(self, index: float, axis: int, density: Array) -> Array:
         d, (lo, hi) = self.dimension, self.system.hull[axis]
         needed = 2 * TUNING.cells_for_a_radian * self.analysis.wavenumbers[axis]
         first = np.clip(needed, TUNING.first_cells[d], TUNING.most_first_cells[d])
@@ -81,6 +83,6 @@ class Grids(Meshes):
         times, frames = map(torch.from_numpy, self._starting_frames(mesh.points()))
         return GridFunction(mesh.axes, times, frames.view(*frames.shape[:2], *mesh.shape))
 
-    def discretization(self, index: int, coarse: Field | None = None) -> GridDiscretization:
+    def discretization(self, index: float, coarse: Field | None = None) -> GridDiscretization:
         mesh = self.mesh(index, coarse)
         return GridDiscretization(self.compiled, self.layout, self.row_scalings, self.scales, mesh)
