@@ -47,7 +47,7 @@ def _squares(rows: Array) -> Array:
     return np.einsum("pi,pi->p", rows, rows)
 
 
-def halvings(errors: Array, least: Indices, growth: float, d: int) -> Indices:
+def halvings(errors: Array, least: Indices, growth: float, d: int) -> Array:
     """Of each cell's width, so that the largest of the `indicators` is least for this growth.
 
     Each divides the first by 2^(3 + d/2). At a corner, it gains far less on the second.
@@ -56,18 +56,24 @@ def halvings(errors: Array, least: Indices, growth: float, d: int) -> Indices:
     octaves += np.linspace(0, 1e-9, errors.shape[1])  # equal errors must not all go together
     orders = np.array([[3 + d / 2], [TUNING.corner_order]])
 
+    steps = 3 if d == 3 else 1  # of `bisect`, for one halving
+
     def counts(threshold: float) -> Array:
-        return np.ceil((octaves - threshold) / orders).max(0).clip(least, TUNING.most_bisections)
+        return (
+            (np.ceil(steps * (octaves - threshold) / orders) / steps)
+            .max(0)
+            .clip(least / steps, TUNING.most_bisections)
+        )
 
     cells = errors.shape[1] * (1 + (growth - 1) / TUNING.closure[d])
     lo, hi = octaves.min() - orders.max() * TUNING.most_bisections, octaves.max()
     for _ in range(44):
         middle = (lo + hi) / 2
         lo, hi = (middle, hi) if np.exp2(d * counts(middle)).sum() > cells else (lo, middle)
-    return counts(hi).astype(np.intp)
+    return counts(hi)
 
 
-def refine(mesh: FittedMesh, counts: Indices) -> FittedMesh:
+def refine(mesh: FittedMesh, counts: Array) -> FittedMesh:
     """Halve each cell's width so many times. What a neighbour's refinement has done counts."""
     targets = mesh.cells.volumes / np.exp2(mesh.cells.dimension * counts)
     while (marked := mesh.cells.volumes > 1.5 * targets).any():

@@ -37,7 +37,7 @@ def generate(
         with _silence():
             mesh = occ.OCCGeometry(pieces, dim=d).GenerateMesh(
                 maxh=width * cutter.scale / fineness**0.5,
-                curvaturesafety=TUNING.cells_for_a_radius * fineness,
+                curvaturesafety=TUNING.cells_for_a_radius[d] * fineness,
                 segmentsperedge=0.5,
                 grading=0.7,
                 closeedgefac=None,

@@ -64,12 +64,13 @@ def _why_no_mesh(system: System) -> str | None:
         return f"{v.dimension} dimensions, which are more than 3"
     if v.family or v.fitted:
         return "Span and Fit parameters"
-    if not find_spec("netgen"):
-        return "any problem here, as netgen has no build for this platform"
     domain = geometry.domain
     if isinstance(domain, Combined) and any(isinstance(part, Mesh) for part in domain.parts):
         return "a Mesh that is combined with other domains"
-    if unfitted := Outline(system).unfitted:
+    outline = Outline(system)
+    if not find_spec("netgen") and (outline.slanted or outline.polygons):
+        return "curved or slanted surfaces here, as netgen has no build for this platform"
+    if unfitted := outline.unfitted:
         return (
             f"the surface {show(unfitted[0])} = 0, which is no plane, ellipsoid or cylinder. "
             "A Mesh from gmsh may have any shape"

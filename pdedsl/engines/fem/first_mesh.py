@@ -16,8 +16,7 @@ from pdedsl.language.simplices import EDGES, FACETS
 from pdedsl.numerics.refinement import NoSolutionError
 
 ON = 1e-3  # of a facet's size: one whose nodes are all so near a surface lies on it
-FOLDED = 0.01
-FLAT = 0.25  # a cell with two facets on one surface, and a lower Jacobian, is a sliver
+FOLDED = 0.02  # the least Jacobian of a curved cell, over that of the straight one
 TRIES = 5  # of finer meshes, if netgen fails or curved cells fold
 
 
@@ -46,12 +45,12 @@ def first_mesh(outline: Outline, widths: Array, periodic: tuple[int, ...]) -> Fi
 
 
 def _peeled(mesh: FittedMesh) -> FittedMesh:
-    """Without the slivers on its boundary. Their other facets take over their surface."""
+    """Without folded cells that have two facets on the boundary. The other two take over."""
     cells = mesh.cells
     outer = np.where(cells.neighbours < 0, mesh.tags, -1)
     surface = outer.max(1)
     twice = ((outer == surface[:, None]).sum(1) == 2) & ((cells.neighbours < 0).sum(1) == 2)
-    slivers = twice & (surface >= 0) & (mesh.folds < FLAT)
+    slivers = twice & (surface >= 0) & (mesh.folds <= FOLDED)
     if not slivers.any():
         return mesh
     bared = slivers[cells.neighbours] & (cells.neighbours >= 0)

@@ -35,9 +35,9 @@ class FittedMesh:
         return self._onto_surfaces(points, np.arange(len(points)), self.tags[cells, own])
 
     def refined(self, marked: Mask) -> tuple["FittedMesh", Indices]:
-        """With all edges of the marked cells halved, and the parent of each new cell."""
+        """With the marked cells split, and the parent of each new cell."""
         old, d = self.cells, self.cells.dimension
-        points, cells, parents = bisect(old.points, old.cells, marked)
+        points, cells, parents = bisect(old, marked)
         bulges = np.zeros((len(cells), len(EDGES[d]), d))
         tags = np.full(cells.shape, -1)
         (near,) = np.nonzero((old.curved | (self.tags >= 0).any(1))[parents])

@@ -8,7 +8,7 @@ class Tuning:
     # Meshes.
     first_cells: tuple[float, ...] = (0, 16, 5, 2.5)  # across the domain; fewer save no time
     radians_in_a_cell: float = 1.5  # of the data, so that the first mesh sees every wave
-    cells_for_a_radius: float = 1.5  # of curvature: longer edges would bend cells out of shape
+    cells_for_a_radius: tuple[float, ...] = (0, 0, 1.5, 2.1)  # of curvature: else cells fold
     most_surfaces: int = 200  # curved interfaces that a mesh fits; refinement finds the others
     ratios: tuple[float, ...] = (0, 2.0, 2.0, 1.8)  # a mesh has about 3 times the cells of the last
     closure: tuple[float, ...] = (0, 1.0, 1.3, 2.4)  # new cells, for each that was asked for
