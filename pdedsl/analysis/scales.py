@@ -32,7 +32,8 @@ class Scales:
 
     def of(self, channels: Sequence[Channel]) -> Array:
         """The size of each channel."""
-        gains = [sum(abs(c) / prod(self.lengths**o) for o, c in ch.operator) for ch in channels]
+        lengths = self.lengths.tolist()
+        gains = [sum(abs(c) / prod(map(pow, lengths, o)) for o, c in x.operator) for x in channels]
         return np.array(gains) * self.sizes[[channel.unknown for channel in channels]]
 
     def constant(self, channels: Sequence[Channel], batch: Batch) -> list[Tensor]:
@@ -75,6 +76,8 @@ class RowScaling:
 
     def row_sizes(self, scales: Scales) -> Array:
         sizes = self.rows @ scales.of(self.block.channels)
+        if sizes.all():
+            return sizes
         graphs = zip(self.block.uses, self.heights, self.argument_sizes(scales), strict=True)
         for use, height, argument in graphs:
             sizes[use.row] = sizes[use.row] or height or argument

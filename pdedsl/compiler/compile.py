@@ -21,6 +21,7 @@ from pdedsl.ir.interfaces import Interfaces
 from pdedsl.ir.regions import Region
 from pdedsl.ir.system import Statement, System
 from pdedsl.ir.variables import Variables
+from pdedsl.language.expressions import slope
 from pdedsl.language.terms import SetExpr
 from pdedsl.problem import Problem
 from pdedsl.regularization.envelope import Side
@@ -55,7 +56,7 @@ class CellTerms:
     Some coefficients of graph terms are `replaced` by expressions of the `means`.
     """
 
-    means: Sequence[sp.Symbol] = ()
+    means: Mapping[sp.Expr, sp.Symbol] = field(default_factory=dict)
     divergences: Sequence[sp.Symbol] = ()
     replaced: Mapping[sp.Expr, sp.Expr] = field(default_factory=dict)
 
@@ -102,12 +103,27 @@ class Block:
         self.expressions = [row.residual.xreplace(cells.replaced) for row in rows]
         given = v.normals if self.region.kind in ("boundary", "interface") else ()
         given = (v.observed,) if self.region.kind == "data" else given
-        inputs = [*v.coordinates, *given, *cells.means, *channels]
+        inputs = [*v.coordinates, *given, *cells.means.values(), *channels]
         parameters = Regularization([r.k for r in regularizers], [r.centring for r in regularizers])
         self.program = Program([*inputs, *cells.divergences, *parameters.inputs], self.expressions)
+        self._arguments = [*channels, *cells.divergences]
+        time = v.coordinates[-1:] if v.evolves else ()
+        self._timed = [*time, *(mean for c, mean in cells.means.items() if c.has(*time))]
         self.arguments = Program(inputs, [r.argument for r in regularizers])
         self.heights = Program(inputs, [r.height for r in regularizers])
         self.smooth = Program([*inputs, *cells.divergences], [*map(_without_jumps, singles)])
+
+    @cached_property
+    def moves(self) -> bool:
+        """Whether its rows change with time."""
+        return any(expr.has(*self._timed) for expr in self.expressions)
+
+    @cached_property
+    def is_affine(self) -> bool:
+        """Whether it has no graph, and its slopes change neither with the state nor with time."""
+        changing = (*self._arguments, *self._timed)
+        slopes = (slope(expr, x) for expr in self.expressions for x in self._arguments)
+        return not (self.uses or any(each.has(*changing) for each in slopes))
 
     def __call__(
         self,

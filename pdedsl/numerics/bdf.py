@@ -59,6 +59,9 @@ class Evolution(Protocol):
     def lasting(self, misses: Array) -> Array:
         """The part of some errors, in a row for each unknown, that later steps carry along."""
 
+    def admissible(self, predicted: Array, last: Array, bdf: BDFCoefficients) -> Array:
+        """A start for Newton's method: the prediction, where the equations allow it."""
+
     def equations(self, bdf: BDFCoefficients, predicted: Array, last: Array) -> Linearize:
         """Those of one step."""
 
@@ -196,7 +199,8 @@ def _step(
         iterations, reduction = TUNING.step_iterations, TUNING.reductions[newton.dimension]
     else:  # a single frame predicts nothing
         iterations, reduction = 5 * TUNING.step_iterations, 1e-8
-    state = newton.solve(equations, predicted, 1e-11, iterations, reduction)
+    start = evolution.admissible(predicted, frames[-1].state, bdf)
+    state = newton.solve(equations, start, 1e-11, iterations, reduction)
     if state is None:
         return None, predicted
     rates = [bdf.rate**n * state + known for n, known in enumerate(bdf.history[:-1], 1)]

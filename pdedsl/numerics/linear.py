@@ -48,13 +48,9 @@ class Structure:
 
 @dataclass(frozen=True)
 class Linearization:
-    """A residual r, with rows of the unknowns' sizes. Its Jacobian J is assembled on demand.
-
-    `finite` is about both.
-    """
+    """A residual r, with rows of the unknowns' sizes. Its Jacobian J is assembled on demand."""
 
     residual: Array
-    finite: bool
     assemble: Callable[[], sparse.csr_array]
     structure: Structure
 

@@ -55,26 +55,30 @@ class Newton:
             linear = linearize(state, steep)
             work.done += 1 + len(state) / TUNING.unknowns_for_a_unit
             norm = rms(linear.residual)
-            finite = linear.finite and np.isfinite(norm)
-            if not finite or (norm > ceiling and halvings < TUNING.halvings):
+            first_norm = first_norm or float(np.nan_to_num(norm, posinf=0))
+            goal = reduction * first_norm
+            if norm <= goal and (steep or rms(linearize(state, True).residual) <= goal):
+                return state
+            rises = norm > ceiling and halvings < TUNING.halvings
+            if rises or not np.isfinite(norm) or not np.isfinite(linear.jacobian.data.sum()):
                 if not step.any():
                     return None
                 step = step / 2
                 state = state - step
                 halvings += 1
                 continue
-            first_norm = first_norm or norm
-            goal = reduction * first_norm
-            if norm <= goal and (steep or rms(linearize(state, True).residual) <= goal):
-                return state
             size = max(rms(state), 1.0)
             step, regular = solver.step(linear, size)
             work.budget.count(began)
             length = rms(step)
             if length <= precision * size:
                 return state + step if regular or norm < 1e-12 * size else None
-            if norm < TUNING.rounding * size and length < TUNING.apart * size:
-                return state  # J is all but singular, as for a front that can slide
+            if (
+                length < TUNING.apart * size
+                and length > shortest / 2
+                and _is_rounding(linear, size)
+            ):
+                return state  # J is ill-conditioned, as for a beam, or for a front that can slide
             idle = 0 if length < 0.9 * shortest else idle + 1
             shortest = min(shortest, length)
             ceiling = norm if damped else inf
@@ -84,3 +88,8 @@ class Newton:
             step *= min(1, TUNING.longest_step * size / rms(step))
             state = state + step
         return None
+
+
+def _is_rounding(linear: Linearization, size: float) -> bool:
+    """Whether the residual is no more than the rounding of the state makes it."""
+    return rms(linear.residual) < TUNING.rounding * size * max(rms(abs(linear.jacobian).sum(1)), 1)

@@ -11,6 +11,7 @@ from scipy import sparse
 from torch import Tensor
 
 from pdedsl.analysis.fields import Field
+from pdedsl.analysis.poles import poles
 from pdedsl.analysis.scales import Scales
 from pdedsl.arrays import Array, Indices
 from pdedsl.compiler.compile import CompiledProblem
@@ -20,7 +21,9 @@ from pdedsl.compiler.regularization import Regularization
 from pdedsl.engines.classical.arguments import Arguments
 from pdedsl.engines.classical.patches import Patch
 from pdedsl.engines.classical.ramps import ramp_parameters
+from pdedsl.engines.classical.rows import Rows
 from pdedsl.engines.classical.tuning import TUNING
+from pdedsl.geometry.numeric import evaluate
 from pdedsl.numerics.bdf import BDFCoefficients
 from pdedsl.numerics.linear import Linearization, Memory, Structure
 from pdedsl.numerics.newton import Linearize
@@ -69,6 +72,8 @@ class Discretization(ABC):
         self.size = sum(patch.slots.size for patch in patches)
         self.arguments = Arguments(patches, self.system.span and self.system.span[0])
         self.memory = Memory()
+        self._rows = list(map(Rows, patches))
+        self._poles = poles(self.system) if self.system.span else ()
         self._lay_out_slopes()
 
     @property
@@ -126,8 +131,9 @@ class Discretization(ABC):
                 columns.append(np.arange(place.start, place.stop))
         row, column = np.concatenate(rows), np.concatenate(columns)
         self._order = np.argsort(row, kind="stable")
-        self._pointers = np.searchsorted(row[self._order], np.arange(self.size + 1))
-        self._indices = column[self._order]
+        pointers = np.searchsorted(row[self._order], np.arange(self.size + 1)).astype(np.int32)
+        entries = np.zeros(len(row)), column[self._order].astype(np.int32), pointers
+        self._pointwise = sparse.csr_array(entries, (self.size, len(self.arguments.offset)))
 
     def _on_mesh(self, patch: Patch, bdf: BDFCoefficients, of: Callable[[Scales], Array]) -> Array:
         """A function of the scales, for the lengths of the mesh. The points run last."""
@@ -193,41 +199,44 @@ class Discretization(ABC):
     ) -> Linearize:
         """Ramps are fitted to the state `near`, and cover the change since `before`."""
         regularizations = self._regularizations(near, bdf, smoothing, before)
-        programs = [p.block.program.partial(*p.inputs(bdf.time)) for p in self.patches]
+        rows = [own.at(bdf.time) for own in self._rows]
         weights = self.row_weights(bdf)
         structure = self.structure(bdf, weights)
         arguments = self.arguments.at(bdf)
+        own = [
+            w[list(p.rows)].reshape(len(p.rows), -1)
+            for w, p in zip(weights, self.patches, strict=True)
+        ]
+        sides = None if before is None else self.sides_of_poles(before, bdf)
 
-        @torch.enable_grad()
         def linearize(state: Array, steep: bool) -> Linearization:
             values, jacobian = arguments(state)
-            residual = np.empty(self.size)
-            slopes = [np.zeros(0)]
+            residual, slopes = np.empty(self.size), []
             for n, patch in enumerate(self.patches):
-                own = torch.from_numpy(values[self.arguments.places[n]]).view(-1, patch.points)
-                leaves = [x.requires_grad_() for x in own]
-                rows = programs[n](*_with_gaps(leaves, patch), *regularizations[steep][n].inputs)
-                for row, slots in zip(patch.rows, patch.slots, strict=True):
-                    value, weight = rows[row], weights[n][row]
-                    residual[slots] = value.detach().numpy() * weight
-                    found = torch.autograd.grad(
-                        value, leaves, torch.ones_like(value), True, materialize_grads=True
-                    )
-                    slopes += [slope.numpy() * weight for slope in found]
-            data = np.concatenate(slopes)[self._order]
-            finite = bool(np.isfinite(data.sum()))
-            return Linearization(residual, finite, partial(assemble, data, jacobian), structure)
+                table = values[self.arguments.places[n]].reshape(-1, patch.points)
+                found, find_slopes = rows[n](table, regularizations[steep][n])
+                residual[patch.slots] = found * own[n]
+                slopes.append(find_slopes)
+            if sides is not None and (sides * self.sides_of_poles(state, bdf) < 0).any():
+                residual[:] = np.nan
+            return Linearization(residual, partial(assemble, slopes, jacobian), structure)
 
-        def assemble(data: Array, jacobian: Callable[[], sparse.csr_array]) -> sparse.csr_array:
-            shape = (self.size, len(self.arguments.offset))
-            pointwise = sparse.csr_array((data, self._indices, self._pointers), shape)
-            return pointwise @ jacobian()
+        def assemble(
+            slopes: list[Callable[[], Array]], jacobian: Callable[[], sparse.csr_array]
+        ) -> sparse.csr_array:
+            pairs = zip(slopes, own, strict=True)
+            data = np.concatenate([(find() * weight[:, None]).ravel() for find, weight in pairs])
+            self._pointwise.data = data[self._order]
+            return self._pointwise @ jacobian()
 
         return linearize
 
-
-def _with_gaps(arguments: list[Tensor], patch: Patch) -> list[Tensor]:
-    """With a zero for each divergence that is not the patch's own."""
-    count = len(patch.block.channels)
-    own, zero = iter(arguments[count:]), arguments[0].new_zeros(())
-    return arguments[:count] + [zero if d is None else next(own) for d in patch.divergences]
+    def sides_of_poles(self, state: Array, bdf: BDFCoefficients) -> Array:
+        """No solution crosses a pole of its equation, but a long step may find a root beyond it."""
+        if not self._poles:
+            return np.zeros((0, len(self.nodes)))
+        values = state[: self.unknowns * len(self.nodes)].reshape(self.nodal_shape)
+        times = np.full((1, len(self.nodes)), bdf.time)
+        points = np.vstack([self.nodes.T, times, values * self.scales.sizes[:, None]]).T
+        symbols = (*self.system.variables.coordinates, *self.system.variables.values)
+        return np.sign([evaluate(divisor, symbols, points) for divisor in self._poles])

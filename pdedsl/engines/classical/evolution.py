@@ -20,5 +20,14 @@ class MeshEvolution:
     def lasting(self, misses: Array) -> Array:
         return self.discrete.lasting(misses)
 
+    def admissible(self, predicted: Array, last: Array, bdf: BDFCoefficients) -> Array:
+        discrete, start = self.discrete, predicted.copy()
+        beyond = (
+            discrete.sides_of_poles(predicted, bdf) * discrete.sides_of_poles(last, bdf) < 0
+        ).any(0)
+        (slots,) = np.nonzero(np.tile(beyond, discrete.unknowns))
+        start[slots] = last[slots]
+        return start
+
     def equations(self, bdf: BDFCoefficients, predicted: Array, last: Array) -> Linearize:
         return self.discrete.equations(bdf, self.smoothing, predicted, last)

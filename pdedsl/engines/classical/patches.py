@@ -9,13 +9,15 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
-from pdedsl.analysis.scales import RowScaling
+from pdedsl.analysis.scales import RowScaling, Scales
 from pdedsl.arrays import Array, Indices
 from pdedsl.compiler.compile import Block
 from pdedsl.compiler.emit import Program
+from pdedsl.compiler.operators import Channel
 from pdedsl.ir.variables import Variables
 from pdedsl.language.expressions import slope
 from pdedsl.numerics.bdf import BDFCoefficients
+from pdedsl.runtime.devices import on_host
 
 Inputs = Callable[[float | None], list[Tensor]]
 """At a time, the inputs of a program that come before its channels."""
@@ -35,6 +37,12 @@ class ChannelMatrices:
     @staticmethod
     def zero(rows: int, columns: int, depth: int) -> "ChannelMatrices":
         return ChannelMatrices([sparse.csr_array((rows, columns))] * (depth + 1))
+
+    def with_more(self, matrices: Sequence[sparse.csr_array]) -> "ChannelMatrices":
+        """And some last channels, which act on the state itself."""
+        rates = len(self.in_time) - 1
+        more = [ChannelMatrices([m, *[sparse.csr_array(m.shape)] * rates]) for m in matrices]
+        return ChannelMatrices.stacked([self, *more])
 
     def __len__(self) -> int:
         return self.in_time[0].shape[0]
@@ -97,6 +105,21 @@ def is_affine(flux: sp.Expr, v: Variables) -> bool:
     """In the unknowns and their derivatives, with coefficients that do not change in time."""
     moves = v.evolves and flux.has(v.coordinates[-1])
     return not (moves or any(v.jets_in(slope(flux, jet)) for jet in v.jets_in(flux)))
+
+
+def may_act(
+    upwinding: Program,
+    inputs: Inputs,
+    channels: Sequence[Channel],
+    scales: Scales,
+    span: tuple[float, float] | None,
+    last: Sequence[float],
+) -> bool:
+    """At unknowns of their usual sizes, and these `last` inputs. It widens the stencil."""
+    levels = [scales.levels[c.unknown] * c.is_value for c in channels]
+    jets = on_host([*(levels + np.copysign(scales.of(channels), levels)), *last])
+    times = np.linspace(*span, 7).tolist() if span else [None]
+    return any(bool(upwinding(*inputs(time), *jets)[0].any()) for time in times)
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from pdedsl.arrays import Array, Indices
 from pdedsl.compiler.compile import CompiledProblem
 from pdedsl.engines.classical.discretization import Discretization, Smoothing
 from pdedsl.engines.classical.initial import initial_data
-from pdedsl.engines.classical.patches import ChannelMatrices, Flux, Inputs, Patch
+from pdedsl.engines.classical.patches import Flux, Inputs, Patch, may_act
 from pdedsl.engines.fem.conditions import Conditions, Stretch
 from pdedsl.engines.fem.form import Integrand, WeakForm, WeakTerm
 from pdedsl.engines.fem.function import MeshFunction
@@ -154,20 +154,15 @@ class ElementDiscretization(Discretization):
     ) -> Flux:
         channels = self.matrices.channels(derivative, integrand.channels)
         if factor is not None:
-            rates = [sparse.csr_array(factor.shape)] * self.matrices.depth
-            channels = ChannelMatrices.stacked([channels, ChannelMatrices([factor, *rates])])
+            channels = channels.with_more([factor])
         inputs = self._cell_inputs(integrand, sites)
         return Flux(integrand.program, inputs, channels, matrix, integrand.is_affine)
 
     def _may_act(self, viscosity: Integrand) -> bool:
-        """At unknowns of their usual sizes. It widens the stencil, and is best left out."""
-        space, channels, span = self.space, viscosity.channels, self.system.span
+        space = self.space
         centres = np.arange(1, len(space.widths) + 1) * space.dofs.shape[1] - 1
-        inputs = self._cell_inputs(viscosity, centres)
-        levels = [self.scales.levels[c.unknown] * c.is_value for c in channels]
-        jets = on_host([*(levels + np.copysign(self.scales.of(channels), levels)), 1.0])
-        times = np.linspace(*span, 7) if span else [None]
-        return any(bool(viscosity.program(*inputs(time), *jets)[0].any()) for time in times)
+        inputs, span = self._cell_inputs(viscosity, centres), self.system.span
+        return may_act(viscosity.program, inputs, viscosity.channels, self.scales, span, [1])
 
     def _spread_inside(self, values: Array) -> Array:
         """By the gentlest gradient at each node, so that a state at rest is not lit by another."""

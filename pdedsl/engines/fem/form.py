@@ -88,7 +88,7 @@ class WeakForm:
         self.densities: list[sp.Expr] = []
         equations = [self._nodal(*pair) for pair in enumerate(self.system.equations)]
         self.means = [self._integrand("source", expr) for expr in self._means]
-        cells = CellTerms([*self._means.values()], [t.symbol for t in self.terms], self._replaced)
+        cells = CellTerms(self._means, [t.symbol for t in self.terms], self._replaced)
         self.block = Block(equations, self.v, shifted, compiled.side, cells=cells)
 
     def _integrand(self, kind: Kind, expr: sp.Expr, axis: int = 0) -> Integrand:

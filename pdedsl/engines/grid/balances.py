@@ -5,12 +5,14 @@ from dataclasses import dataclass, field, replace
 
 import sympy as sp
 
+from pdedsl.arrays import Indices
 from pdedsl.compiler.collapse import plain_channels
 from pdedsl.compiler.compile import Block, CellTerms
 from pdedsl.compiler.emit import Program
 from pdedsl.engines.classical.balances import density_of, diffuses
 from pdedsl.engines.classical.patches import is_affine
 from pdedsl.engines.grid.coefficients import Coefficients
+from pdedsl.engines.grid.upwind import DAMPING, STENCILS, WIDTH, upwind_fluxes
 from pdedsl.ir.levels import is_rough
 from pdedsl.ir.system import Balance, Statement, System
 from pdedsl.ir.variables import Variables
@@ -28,17 +30,19 @@ class FaceFlux:
     """
 
     def __init__(self, expr: sp.Expr, axis: int, v: Variables, cuts: bool) -> None:
+        self.upwinds = expr.has(DAMPING)
         self.coefficients = Coefficients(v, cuts)
-        averaged, width = self.coefficients.flux(expr, axis), sp.Dummy("h", positive=True)
-        if diffuses_nonlinearly(expr, v):
+        averaged = self.coefficients.flux(expr, axis)
+        if not self.upwinds and diffuses_nonlinearly(expr, v):
             values = [u for u in v.jets_in(averaged) if not any(v.jets[u].orders)]
-            reach = {u: width / sp.sqrt(12) * v.differentiated(u, axis) for u in values}
+            reach = {u: WIDTH / sp.sqrt(12) * v.differentiated(u, axis) for u in values}
             ends = [averaged.xreplace({u: u + side * reach[u] for u in values}) for side in (-1, 1)]
             averaged = sum(ends) / 2
         channels = plain_channels(v.jets_in(averaged), v)
         self.channels = tuple(channels.values())
-        self.is_affine = is_affine(expr, v)
-        inputs = [*v.coordinates, width, *self.coefficients.symbols, *channels]
+        self.is_affine = is_affine(expr, v) and not (self.upwinds and channels)
+        inputs = [*v.coordinates, WIDTH, *self.coefficients.symbols, *channels]
+        inputs += [*STENCILS] * self.upwinds
         self.program = Program(inputs, [averaged])
 
 
@@ -71,6 +75,7 @@ class Balances:
         self,
         system: System,
         rows: Sequence[int],
+        owners: Indices,
         normal_slopes: Mapping[Wall, Mapping[sp.Symbol, sp.Expr]],
         cuts: bool,
         shifted: bool,
@@ -111,14 +116,22 @@ class Balances:
                     for side in (() if d.axis in system.periodic else (-1, 1))
                 }
                 self.terms.append(FluxTerm(row, d.axis, FaceFlux(d.flux, d.axis, v, cuts), walls))
+            for axis, flux in upwind_fluxes(equation, v.values[owners[row]], v):
+                symbols.append(sp.Dummy("upwind", real=True))
+                single += symbols[-1]
+                self.terms.append(FluxTerm(row, axis, FaceFlux(flux, axis, v, False)))
             factors = [f for t in equation.expr.terms for f in sp.Mul.make_args(t.coefficient)]
             rough = [f for f in factors if is_rough(f, v) and not v.jets_in(f)]
             replaced |= {factor: coefficients.mean(factor, density) for factor in rough}
             equations[row] = replace(equation, expr=replace(equation.expr, single=single))
-        cells = CellTerms(coefficients.symbols, symbols, replaced)
+        cells = CellTerms(coefficients.means, symbols, replaced)
         self.block = Block(equations, v, shifted, side, cells=cells)
-        inputs = [*v.coordinates, *cells.means]
+        inputs = [*v.coordinates, *cells.means.values()]
         self.densities = {row: Program(inputs, [mean]) for row, mean in densities.items()}
+
+    def upwinded(self, row: int) -> list[int]:
+        """The axes along which it is."""
+        return [term.axis for term in self.terms if term.row == row and term.inside.upwinds]
 
 
 def _take_transport(

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from pdedsl.arrays import Array, Indices
+from pdedsl.analysis.scales import Scales
+from pdedsl.arrays import Indices
 from pdedsl.compiler.operators import Channel
 from pdedsl.engines.classical.patches import ChannelMatrices
 from pdedsl.engines.grid.mesh import Mesh
@@ -14,17 +15,18 @@ from pdedsl.engines.grid.mesh import Mesh
 
 @dataclass(frozen=True)
 class Stencils:
-    """`sizes` are those of the unknowns, and `depth` is the highest order in time."""
+    """`depth` is the highest order in time."""
 
     mesh: Mesh
-    sizes: Array
+    scales: Scales
+    span: tuple[float, float] | None
     depth: int
 
     def at(
         self, channels: Sequence[Channel], nodes: Indices, shifts: tuple[float, ...]
     ) -> ChannelMatrices:
         """At some nodes, each moved by a share of a cell along each axis."""
-        empty = sparse.csr_array((0, len(self.sizes) * self.mesh.size))
+        empty = sparse.csr_array((0, len(self.scales.sizes) * self.mesh.size))
         return ChannelMatrices([
             sparse.vstack([empty, *(self._rows(c, nodes, shifts, n) for c in channels)], "csr")
             for n in range(self.depth + 1)
@@ -37,5 +39,8 @@ class Stencils:
         for orders, c in channel.operator:
             if sum(orders[space:]) == in_time:
                 total = total + c * self.mesh.derivative(orders[:space], shifts)[nodes]
-        place = np.eye(len(self.sizes))[[channel.unknown]] * self.sizes[channel.unknown]
-        return sparse.kron(place, total, "csr")
+        return self.placed(total, channel.unknown)
+
+    def placed(self, matrix: sparse.csr_array, unknown: int) -> sparse.csr_array:
+        """A matrix that acts on one unknown, as one that acts on the state."""
+        return sparse.kron(np.diag(self.scales.sizes)[[unknown]], matrix, "csr")

@@ -40,7 +40,7 @@ class GridDiscretization(Discretization):
         self.layout = layout
         self.mesh = mesh
         self.places = layout.placements(mesh)
-        self.stencils = Stencils(mesh, scales.sizes, layout.system.time_depth)
+        self.stencils = Stencils(mesh, scales, layout.system.span, layout.system.time_depth)
         patches = [self._patch(place, row_scalings[place.index]) for place in self.places]
         super().__init__(compiled, scales, mesh.points(), layout.owners, patches)
 
@@ -69,7 +69,7 @@ class GridDiscretization(Discretization):
             grades=0,
             spread=partial(_cell_range, mesh, place.nodes),
             divergences=[
-                fluxes_of(term, place, self.stencils, layout.interfaces)
+                fluxes_of(term, place, self.stencils, layout.interfaces, layout.owners[term.row])
                 if term.row in place.rows
                 else None
                 for term in (balances.terms if balances else ())

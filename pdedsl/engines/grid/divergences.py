@@ -10,17 +10,18 @@ import numpy as np
 from scipy import sparse
 from torch import Tensor
 
-from pdedsl.engines.classical.patches import Flux
+from pdedsl.engines.classical.patches import Flux, may_act
 from pdedsl.engines.grid.balances import FluxTerm
 from pdedsl.engines.grid.channels import Stencils
 from pdedsl.engines.grid.layout import Placement
 from pdedsl.engines.grid.means import Volumes
+from pdedsl.engines.grid.upwind import STENCILS, at_faces
 from pdedsl.ir.interfaces import Interfaces
 from pdedsl.runtime.devices import on_host
 
 
 def fluxes_of(
-    term: FluxTerm, place: Placement, stencils: Stencils, interfaces: Interfaces | None
+    term: FluxTerm, place: Placement, stencils: Stencils, interfaces: Interfaces | None, owner: int
 ) -> Iterator[Flux]:
     """That through the inner faces, and that through each wall."""
     mesh, n = stencils.mesh, term.axis
@@ -47,6 +48,15 @@ def fluxes_of(
             widths = on_host(corners[1, :, n] - corners[0, :, n])
             inputs = partial(_inputs, columns, widths, volumes)
             channels = stencils.at(flux.channels, nodes, shifts)
+            if flux.upwinds:
+                if not may_act(
+                    flux.program, inputs, flux.channels, stencils.scales, stencils.span, [0, 1]
+                ):
+                    continue
+                wide = [
+                    mesh.along(n, at_faces(axis, weights))[nodes] for weights in STENCILS.values()
+                ]
+                channels = channels.with_more([stencils.placed(matrix, owner) for matrix in wide])
             yield Flux(flux.program, inputs, channels, matrix[:, nodes], flux.is_affine)
 
 

@@ -88,7 +88,9 @@ class Layout:
         ]
         cuts = bool(self.interfaces and self.interfaces.curved)
         self.balances = (
-            Balances(system, rows, slopes, cuts, not plain, compiled.side) if rows else None
+            Balances(system, rows, self.owners, slopes, cuts, not plain, compiled.side)
+            if rows
+            else None
         )
         essential = [c for c in conditions if not (c in natural and c.equation in rows)]
         self.conditions = sorted(essential, key=lambda c: (c.layer, c.order))  # values get corners
@@ -151,6 +153,7 @@ class Layout:
         for row, (kept, layers) in enumerate(zip(free, self.layers, strict=True)):
             # An odd derivative is centred between the nodes. On them, odd and even would decouple.
             odd = self.orders[row].max(0) % 2
+            odd[self.balances.upwinded(row) if self.balances else []] = 0
             shifts = tuple((odd * np.sign(layers[:, 1] - layers[:, 0]) / 2).tolist())
             here = np.flatnonzero(kept)
             slots = self.owners[row] * mesh.size + here[None]
