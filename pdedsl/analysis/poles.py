@@ -13,7 +13,7 @@ from pdedsl.language.expressions import ordered, slope
 
 @lru_cache(maxsize=8)
 def poles(system: System) -> tuple[sp.Expr, ...]:
-    """The divisors that are linear in an unknown, and near whose zero a term grows without bound."""
+    """The divisors that are linear in an unknown, and near whose zero a term has no bound."""
     v, found = system.variables, []
     probe = Probe(v, system.geometry, system.span, INTERIOR, {})
     for equation in system.equations:

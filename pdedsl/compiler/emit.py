@@ -32,7 +32,9 @@ VARIADIC = (sp.Add, sp.Mul, sp.Min, sp.Max, sp.And, sp.Or, sp.Xor)
 
 
 @dataclass(frozen=True)
-class _Step:
+class Step:
+    """Its `operands` are slots: first the inputs, and then the steps."""
+
     name: str
     function: Function
     operands: tuple[int, ...]
@@ -46,17 +48,18 @@ class Program:
     def __init__(self, inputs: Sequence[sp.Symbol], outputs: Sequence[sp.Expr]) -> None:
         self._names = [symbol.name for symbol in inputs]
         self._inputs = {symbol: slot for slot, symbol in enumerate(inputs)}
-        self._steps: list[_Step] = []
+        self.input_count = len(self._inputs)
+        self.steps: list[Step] = []
         self._slots: dict[Any, int] = {}
         self._source = (tuple(inputs), tuple(outputs))
-        self._outputs = [self._emit(sp.sympify(expr), None) for expr in outputs]
+        self.outputs = [self._emit(sp.sympify(expr), None) for expr in outputs]
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Program, self._source  # its steps hold functions that do not pickle
 
     def __call__(self, *inputs: Tensor) -> list[Tensor]:
         values = self._run(inputs)
-        return [values[slot] for slot in self._outputs]
+        return [values[slot] for slot in self.outputs]
 
     def partial(self, *first: Tensor) -> Callable[..., list[Tensor]]:
         """The function of the other inputs, for an engine's inner loop.
@@ -71,10 +74,10 @@ class Program:
             values = self._run([*first, *rest], known, KINKS)
             if not known:
                 known.update(enumerate(first))
-                for slot, step in enumerate(self._steps, len(self._inputs)):
+                for slot, step in enumerate(self.steps, len(self._inputs)):
                     if all(operand in known for operand in step.operands):
                         known[slot] = values[slot]
-            return [values[slot] for slot in self._outputs]
+            return [values[slot] for slot in self.outputs]
 
         return call
 
@@ -84,7 +87,7 @@ class Program:
         What rests on one of the last `ignored` inputs does not count.
         """
         values, skipped = self._run(inputs), set(range(len(inputs) - ignored, len(inputs)))
-        for slot, step in enumerate(self._steps, len(inputs)):
+        for slot, step in enumerate(self.steps, len(inputs)):
             if skipped.intersection(step.operands):
                 skipped.add(slot)
             elif step.source is not None and not values[slot].isfinite().all():
@@ -96,15 +99,15 @@ class Program:
         return None
 
     def __str__(self) -> str:
-        names = [*self._names, *(f"v{n}" for n in range(len(self._steps)))]
+        names = [*self._names, *(f"v{n}" for n in range(len(self.steps)))]
         lines = []
-        for slot, step in enumerate(self._steps, len(self._names)):
+        for slot, step in enumerate(self.steps, len(self._names)):
             args = [*(names[operand] for operand in step.operands), *map(str, step.literals)]
             if step.name == "constant":
                 names[slot] = f"{step.literals[0]:.12g}"
             else:
                 lines.append(f"{names[slot]} = {step.name}({', '.join(args)})")
-        return "\n".join([*lines, "return " + ", ".join(names[slot] for slot in self._outputs)])
+        return "\n".join([*lines, "return " + ", ".join(names[slot] for slot in self.outputs)])
 
     def _run(
         self,
@@ -113,7 +116,7 @@ class Program:
         quicker: Mapping[str, Function] | None = None,
     ) -> list[Tensor]:
         values, like = list(inputs), inputs[0]
-        for step in self._steps:
+        for step in self.steps:
             if known and len(values) in known:
                 values.append(known[len(values)])
                 continue
@@ -134,8 +137,8 @@ class Program:
     ) -> int:
         key = (name, tuple(operands), literals)
         if key not in self._slots:
-            self._slots[key] = len(self._inputs) + len(self._steps)
-            self._steps.append(_Step(name, function, tuple(operands), literals, source))
+            self._slots[key] = len(self._inputs) + len(self.steps)
+            self.steps.append(Step(name, function, tuple(operands), literals, source))
         return self._slots[key]
 
     def _constant(self, value: float) -> int:

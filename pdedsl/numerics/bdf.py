@@ -83,6 +83,7 @@ class Stepping:
     """The integration starts afresh at each of the `ends` of the span's pieces, as data jump there.
 
     No step is longer than the span over `steps`, or than the `grading` allows.
+    The formulas have this `order`, and their error goes as steps^-accuracy.
     With `impacts`, it also starts afresh where no step is short enough. Its first steps are
     implicit Euler's, which are inelastic. A higher order would rebound, by a random amount.
     """
@@ -91,6 +92,7 @@ class Stepping:
     steps: float
     grading: Grading
     order: int
+    accuracy: int
     impacts: bool
 
 
@@ -127,7 +129,7 @@ def _frames(
     longest = min(span, TUNING.short_piece * (end - start.time)) / steps
     first_step = dt = TUNING.first_step * min(longest, float(plan.grading.spacing(start.time)))
     latest = end if end == plan.ends[-1] else end - max(1e-13 * span, 64 * np.spacing(end))
-    tolerance = max((TUNING.radians / steps) ** (order + 1), TUNING.least_miss)
+    tolerance = max((TUNING.radians / steps) ** (plan.accuracy + 1), TUNING.least_miss)
     frames = [start]
     while (now := frames[-1].time) < end:
         dt = min(dt, float(plan.grading.spacing(now)))

@@ -19,13 +19,14 @@ def rms(x: Array) -> float:
 class Memory:
     """What the linear solves on one mesh have learnt.
 
-    That is the methods that `failed`, the last `multigrid`, and an `ordering` that gives a band
-    of this `width`.
+    That is the methods that `failed`, the last `multigrid` or `factors`, and an `ordering` that
+    gives a band of this `width`.
     """
 
     ordering: Indices | None = None
     width: int = 0
     multigrid: Multigrid | None = None
+    factors: Callable[[Array], Array] | None = None
     failed: set[str] = field(default_factory=set)
 
 
@@ -43,7 +44,6 @@ class Structure:
     multipliers: Sequence[Indices] = ()
     coarse: Callable[[], sparse.csr_array] | None = None
     is_banded: bool = False
-    is_saddle: bool = False
 
 
 @dataclass(frozen=True)

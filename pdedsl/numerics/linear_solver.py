@@ -50,7 +50,7 @@ class LinearSolver:
         lower = matrix[n:]
         inverse = _block_inverse(lower[:, n:], [table - n for table in structure.multipliers])
         if inverse is None:
-            return self._factorize(matrix, target, pivoting=True)
+            return self._factorize(matrix, target)
         inner, border = _upper_blocks(matrix, n)
         gain, coupling = border @ inverse, lower[:, :n]
         schur = inner - gain @ coupling
@@ -62,11 +62,11 @@ class LinearSolver:
         if structure.is_banded:
             return self._banded(matrix, target, structure)
         volumes, failed = structure.volumes, structure.memory.failed
-        if volumes is None or structure.is_saddle or len(target) <= TUNING.direct_unknowns:
-            return self._factorize(matrix, target, structure.is_saddle)
+        if volumes is None or len(target) <= TUNING.direct_unknowns:
+            return self._factorize(matrix, target)
         diagonal = matrix.diagonal()
         if not (np.abs(diagonal) > 1e-9 * np.median(np.abs(diagonal))).all():
-            return self._factorize(matrix, target, pivoting=True)
+            return self._by_factors(matrix, target, structure)
         step = None
         if self.reduction and "jacobi" not in failed:  # the mass of a time step may dominate
             step = self._bicgstab(matrix, target, lambda x: x / diagonal, 1)
@@ -75,8 +75,8 @@ class LinearSolver:
             step = self._multigrid(matrix, target, volumes[: len(target)], structure)
             failed.update(["multigrid"] * (step is None))
         if step is None:
-            return self._factorize(matrix, target)
-        return _conserving(matrix, target, structure.sums, step)
+            step = self._by_factors(matrix, target, structure)
+        return None if step is None else _conserving(matrix, target, structure.sums, step)
 
     def _multigrid(
         self, matrix: sparse.csr_array, target: Array, volumes: Array, structure: Structure
@@ -128,18 +128,39 @@ class LinearSolver:
         )
         return None if failed else step * scale if step.any() else first
 
-    def _factorize(
-        self, matrix: sparse.csr_array, target: Array, pivoting: bool = False
+    def _by_factors(
+        self, matrix: sparse.csr_array, target: Array, structure: Structure
     ) -> Array | None:
-        """With zeros on the diagonal, the ordering must allow for any exchange of rows."""
-        work = len(target) ** TUNING.factor_exponents[self.dimension] / TUNING.unknowns_for_a_unit
-        self.work.require_room(2 * work * (1 + pivoting))
-        ordering = "COLAMD" if pivoting else "MMD_AT_PLUS_A"
+        """Iterate with the last factors, or else with new ones.
+
+        Pivoting would ruin their sparsity at a saddle point. They are instead those of a matrix
+        with a small number for each zero on its diagonal.
+        """
+        memory, cost = structure.memory, TUNING.cycle_products
+        if memory.factors:
+            step = self._bicgstab(matrix, target, memory.factors, cost, TUNING.stale_iterations)
+            if step is not None:
+                return step
+        sizes = abs(matrix).sum(1)
+        fill = TUNING.least_pivot * sizes * (np.abs(matrix.diagonal()) < TUNING.least_pivot * sizes)
+        memory.factors = None  # to free their memory first
+        memory.factors = self._factors(matrix + sparse.diags_array(fill), 0.0)
+        if not memory.factors:
+            return None
+        return self._bicgstab(matrix, target, memory.factors, cost, TUNING.stale_iterations)
+
+    def _factorize(self, matrix: sparse.csr_array, target: Array) -> Array | None:
+        factors = self._factors(matrix, 0.01)
+        return factors(target) if factors else None
+
+    def _factors(self, matrix: sparse.csr_array, pivoting: float) -> Operator | None:
+        """Rows are exchanged where the diagonal is below this share of its column."""
+        exponent = TUNING.factor_exponents[self.dimension]
+        self.work.require_room(2 * matrix.shape[0] ** exponent / TUNING.unknowns_for_a_unit)
         try:
-            factors = linalg.splu(sparse.csc_array(matrix), ordering, 0.01, relax=1)
+            return linalg.splu(sparse.csc_array(matrix), "MMD_AT_PLUS_A", pivoting, relax=1).solve
         except RuntimeError:
             return None
-        return factors.solve(target)
 
     def _banded(
         self, matrix: sparse.csr_array, target: Array, structure: Structure

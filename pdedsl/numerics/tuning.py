@@ -22,7 +22,8 @@ class Tuning:
     cycle_products: int = 6  # a V-cycle takes as long as so many products
     coarsest_unknowns: int = 500  # of a multigrid, which factorizes there
     most_products: tuple[int, ...] = (0, 0, 200, 1200)  # a factorization is then quicker
-    stale_iterations: int = 4  # with the last multigrid, before a new one is built
+    least_pivot: float = 1e-9  # of its row: iterations mend what it spoils
+    stale_iterations: int = 4  # with the last multigrid or factors, before new ones are built
     steady_reduction: float = 3e-3  # of an iteration's error: the active set changes anyway
 
     # Time steps.

@@ -77,12 +77,11 @@ class Arguments:
                 return values, lambda: affine
             channels = np.split(self._channels.values(state, bdf), self._splits)
             found = [program(own) for program, own in zip(programs, channels, strict=True)]
-            fluxes, slopes = map(np.concatenate, zip(*found, strict=True))
-            if not np.isfinite(slopes.sum()):
-                values[:] = np.nan
-            return values + self._matrix @ fluxes, partial(jacobian, slopes)
+            fluxes, slopes = zip(*found, strict=True)
+            return values + self._matrix @ np.concatenate(fluxes), partial(jacobian, slopes)
 
-        def jacobian(slopes: Array) -> sparse.csr_array:
+        def jacobian(finders: Sequence[Callable[[], Array]]) -> sparse.csr_array:
+            slopes = np.concatenate([find() for find in finders])
             chain = self._of_channels.copy()
             chain.data *= slopes[chain.indices]
             return affine + chain @ self._channels.jacobian(bdf)

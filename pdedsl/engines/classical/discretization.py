@@ -8,13 +8,13 @@ from functools import partial
 import numpy as np
 import torch
 from scipy import sparse
-from torch import Tensor
 
 from pdedsl.analysis.fields import Field
 from pdedsl.analysis.poles import poles
 from pdedsl.analysis.scales import Scales
 from pdedsl.arrays import Array, Indices
 from pdedsl.compiler.compile import CompiledProblem
+from pdedsl.compiler.on_arrays import run
 from pdedsl.compiler.operators import Channel
 from pdedsl.compiler.operators import partial as partial_derivative
 from pdedsl.compiler.regularization import Regularization
@@ -147,9 +147,9 @@ class Discretization(ABC):
 
     def _regularizations(
         self, state: Array, bdf: BDFCoefficients, smoothing: Smoothing, before: Array | None
-    ) -> dict[bool, list[Regularization[Tensor]]]:
+    ) -> dict[bool, list[Regularization[Array]]]:
         """For each patch, with a steep k in the proximal residuals (True) and with a gentle one."""
-        found = {steep: [Regularization[Tensor]()] * len(self.patches) for steep in (True, False)}
+        found = {steep: [Regularization[Array]()] * len(self.patches) for steep in (True, False)}
         ramps = self._ramps(state, bdf, smoothing, before)
         for n, patch in ((n, patch) for n, patch in enumerate(self.patches) if patch.block.uses):
             scaling, uses = patch.scaling, patch.block.uses
@@ -164,7 +164,7 @@ class Discretization(ABC):
             for steep, proximal_k in ((True, steep_k), (False, TUNING.gentle_k * natural_k)):
                 k = {"proximal": proximal_k, "complementarity": steep_k, "envelope": envelope_k}
                 pairs = [ramps.get((n, m)) or (k[use.kind][m], 0.0) for m, use in enumerate(uses)]
-                found[steep][n] = Regularization(*zip(*pairs, strict=True)).map(on_host)
+                found[steep][n] = Regularization(*zip(*pairs, strict=True)).map(np.asarray)
         return found
 
     def _ramps(
@@ -178,19 +178,19 @@ class Discretization(ABC):
                 continue
             inputs = patch.inputs(bdf.time)
             jets = [
-                torch.from_numpy(patch.channels.values(x, bdf)).view(-1, patch.points)
+                patch.channels.values(x, bdf).reshape(-1, patch.points)
                 for x in (state, before)
                 if x is not None
             ]
-            arguments = [block.arguments(*inputs, *x) for x in jets]
-            heights = block.heights(*inputs, *jets[0])
+            arguments = [run(block.arguments, *inputs, *x) for x in jets]
+            heights = run(block.heights, *inputs, *jets[0])
             least = smoothing.least_width * patch.scaling.argument_sizes(self.scales)
             least *= -1 if bdf.time is not None and bdf.time < smoothing.delay else 1
             for m in own:
-                now, *earlier = (x[m].numpy() for x in arguments)
+                now, *earlier = (x[m] for x in arguments)
                 spread = np.hypot(patch.spread(now), now - earlier[0] if earlier else 0)
                 ramps[n, m] = ramp_parameters(
-                    now, heights[m].numpy(), spread, least[m], lower, smoothing.frozen
+                    now, heights[m], spread, least[m], lower, smoothing.frozen
                 )
         return ramps
 

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from functools import cached_property
 from math import inf
 
 import numpy as np
@@ -17,6 +18,7 @@ from pdedsl.arrays import Array
 from pdedsl.compiler.compile import CompiledProblem
 from pdedsl.engines.classical.discretization import Discretization, Smoothing
 from pdedsl.engines.classical.evolution import MeshEvolution
+from pdedsl.engines.classical.roles import find_roles
 from pdedsl.engines.classical.steady import Steady
 from pdedsl.engines.classical.tuning import TUNING
 from pdedsl.geometry.numeric import evaluate
@@ -25,6 +27,7 @@ from pdedsl.numerics.grading import Grading
 from pdedsl.numerics.newton import Newton
 from pdedsl.numerics.refinement import NoSolutionError
 from pdedsl.numerics.work import Work
+from pdedsl.passes.check_fluxes import jumps_in_space
 
 
 class Meshes(ABC):
@@ -99,7 +102,15 @@ class Meshes(ABC):
         return self.grading(index, -1).cells(*self.system.span) <= TUNING.most_steps
 
     def fall(self, stride: float, change: float) -> float:
-        return self.ratio ** (2 * stride)
+        """A jump that is carried along gets smeared over a few cells: an L2 error of √h."""
+        return self.ratio ** (stride * (0.5 if self._carries_jumps else 2))
+
+    @cached_property
+    def _carries_jumps(self) -> bool:
+        v, given = self.system.variables, self.system.statements[len(self.system.equations) :]
+        carried = [v.values[unknown] for unknown in find_roles(self.system).carried]
+        data = [s.expr.single for s in given if s.expr.single.has(*carried)]
+        return any(jumps_in_space(datum, self.system) for datum in data)
 
     def grading(self, index: float, axis: int) -> Grading:
         return Grading(self.spots, axis, TUNING.growths[self.dimension] / self.ratio**index)
@@ -133,7 +144,8 @@ class Meshes(ABC):
             ends=np.r_[span[0], self.analysis.details.breaks[-1], span[1]],
             steps=steps * self.ratio**index,
             grading=self.grading(index, -1),
-            order=TUNING.bdf_orders[self.dimension],
+            order=4 if self._only_carries() else TUNING.bdf_orders[self.dimension],
+            accuracy=TUNING.bdf_orders[self.dimension],
             impacts=has_impacts(self.system),
         )
         try:
@@ -146,6 +158,12 @@ class Meshes(ABC):
                 f" = {error.args[0]:.6g}, with {len(discrete.nodes)} nodes."
             ) from None
         return discrete.field(*frames)
+
+    def _only_carries(self) -> bool:
+        """A plain transport is upwinded, and so damps the waves that a high order would amplify."""
+        system = self.system
+        plain = system.time_orders == [1] and not system.equations[0].expr.terms
+        return plain and bool(find_roles(system).carried)
 
     def smoothing(self, index: float) -> Smoothing:
         fineness = self.ratio ** (2 * index)

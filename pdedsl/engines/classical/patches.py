@@ -5,21 +5,19 @@ from dataclasses import dataclass
 
 import numpy as np
 import sympy as sp
-import torch
 from scipy import sparse
-from torch import Tensor
 
 from pdedsl.analysis.scales import RowScaling, Scales
 from pdedsl.arrays import Array, Indices
 from pdedsl.compiler.compile import Block
 from pdedsl.compiler.emit import Program
+from pdedsl.compiler.on_arrays import Bound, Value, run
 from pdedsl.compiler.operators import Channel
 from pdedsl.ir.variables import Variables
 from pdedsl.language.expressions import slope
 from pdedsl.numerics.bdf import BDFCoefficients
-from pdedsl.runtime.devices import on_host
 
-Inputs = Callable[[float | None], list[Tensor]]
+Inputs = Callable[[float | None], list[Value]]
 """At a time, the inputs of a program that come before its channels."""
 
 
@@ -75,25 +73,21 @@ class Flux:
     matrix: sparse.csr_array
     is_affine: bool
 
-    def at(self, time: float | None) -> Callable[[Array], tuple[Array, Array]]:
-        """From the channels, the flux and its slope in each of them."""
-        program, points = self.program.partial(*self.inputs(time)), self.matrix.shape[1]
+    def at(self, time: float | None) -> Callable[[Array], tuple[Array, Callable[[], Array]]]:
+        """From the channels, the flux and a way to its slope in each of them."""
+        program, points = Bound(self.program, *self.inputs(time)), self.matrix.shape[1]
 
-        @torch.enable_grad()
-        def linearize(channels: Array) -> tuple[Array, Array]:
-            stacked = torch.from_numpy(channels).view(-1, points).requires_grad_()
-            flux = program(*stacked)[0].expand(points)
-            if not flux.requires_grad:
-                return flux.numpy(), np.zeros(len(channels))
-            (slopes,) = torch.autograd.grad(flux.sum(), stacked)
-            return flux.detach().numpy(), slopes.flatten().numpy()
+        def linearize(channels: Array) -> tuple[Array, Callable[[], Array]]:
+            found = program(*channels.reshape(-1, points))
+            flux = np.broadcast_to(found.outputs[0], points)
+            return flux, lambda: found.slopes(0, len(channels) // points, points).ravel()
 
         return linearize
 
     def assembled(self, time: float | None) -> tuple[ChannelMatrices, Array]:
         """The A and the b of its part A·state + b."""
-        flux, slopes = self.at(time)(np.zeros(len(self.channels)))
-        points = len(flux)
+        flux, find_slopes = self.at(time)(np.zeros(len(self.channels)))
+        slopes, points = find_slopes(), len(flux)
         columns = np.arange(len(slopes)).reshape(-1, points).T.ravel()
         pointers = np.arange(points + 1) * (len(slopes) // points)
         chain = sparse.csr_array((slopes[columns], columns, pointers), (points, len(slopes)))
@@ -117,9 +111,9 @@ def may_act(
 ) -> bool:
     """At unknowns of their usual sizes, and these `last` inputs. It widens the stencil."""
     levels = [scales.levels[c.unknown] * c.is_value for c in channels]
-    jets = on_host([*(levels + np.copysign(scales.of(channels), levels)), *last])
+    jets = np.array([*(levels + np.copysign(scales.of(channels), levels)), *last])
     times = np.linspace(*span, 7).tolist() if span else [None]
-    return any(bool(upwinding(*inputs(time), *jets)[0].any()) for time in times)
+    return any(np.any(run(upwinding, *inputs(time), *jets)[0]) for time in times)
 
 
 @dataclass(frozen=True)
@@ -145,3 +139,8 @@ class Patch:
     @property
     def points(self) -> int:
         return self.slots.shape[1]
+
+
+def with_time(columns: Sequence[Array], time: float | None) -> list[Value]:
+    """The coordinates of some points, as a program takes them."""
+    return [*columns, *([] if time is None else [np.float64(time)])]

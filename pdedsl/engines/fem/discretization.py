@@ -8,14 +8,14 @@ import numpy as np
 import sympy as sp
 import torch
 from scipy import sparse
-from torch import Tensor
 
 from pdedsl.analysis.scales import RowScaling, Scales
 from pdedsl.arrays import Array, Indices
 from pdedsl.compiler.compile import CompiledProblem
+from pdedsl.compiler.on_arrays import run
 from pdedsl.engines.classical.discretization import Discretization, Smoothing
 from pdedsl.engines.classical.initial import initial_data
-from pdedsl.engines.classical.patches import Flux, Inputs, Patch, may_act
+from pdedsl.engines.classical.patches import Flux, Inputs, Patch, may_act, with_time
 from pdedsl.engines.fem.conditions import Conditions, Stretch
 from pdedsl.engines.fem.form import Integrand, WeakForm, WeakTerm
 from pdedsl.engines.fem.function import MeshFunction
@@ -26,7 +26,6 @@ from pdedsl.engines.fem.space import Space
 from pdedsl.numerics.bdf import BDFCoefficients
 from pdedsl.numerics.linear import Linearization, Structure
 from pdedsl.numerics.newton import Linearize
-from pdedsl.runtime.devices import on_host
 
 
 class ElementDiscretization(Discretization):
@@ -59,12 +58,12 @@ class ElementDiscretization(Discretization):
         poles = [1 / density for density in form.densities]
         means = [(mean, self._cell_inputs(mean, slice(None), poles)) for mean in form.means]
         moves = self.system.span and any(not mean.is_affine for mean in form.means)
-        known: list[Tensor] = []
+        known: list[Array] = []
 
-        def inputs(time: float | None) -> list[Tensor]:
+        def inputs(time: float | None) -> list[Array]:
             if moves or not known:
-                values = [mean.program(*own(time))[0].expand(len(space.dx)) for mean, own in means]
-                known[:] = [on_host(space.mean @ x.numpy()) for x in values]
+                values = [run(mean.program, *own(time))[0] for mean, own in means]
+                known[:] = [space.mean @ np.broadcast_to(x, space.dx.shape) for x in values]
             return [*coordinates(time), *known]
 
         return Patch(
@@ -107,9 +106,8 @@ class ElementDiscretization(Discretization):
     def _inputs(
         self, expressions: Sequence[sp.Expr], sites: Indices | slice, rest: Sequence[Array]
     ) -> Inputs:
-        columns = [*map(on_host, reading_points(expressions, self.system, self.space, sites).T)]
-        others = list(map(on_host, rest))
-        return lambda time: [*columns, *([] if time is None else [on_host(time)]), *others]
+        columns = list(reading_points(expressions, self.system, self.space, sites).T)
+        return lambda time: [*with_time(columns, time), *rest]
 
     def _cell_inputs(
         self, integrand: Integrand, sites: Indices | slice, poles: Sequence[sp.Expr] = ()
@@ -185,7 +183,6 @@ class ElementDiscretization(Discretization):
             multipliers=[stretch.slots for stretch in self.stretches],
             coarse=lambda: self._from_vertices,
             is_banded=self.space.dimension == 1,
-            is_saddle=bool(self.pressures),
         )
 
     @cached_property

@@ -86,7 +86,10 @@ class Matrices:
         if not axes:
             return self.placed(sparse.eye_array(len(space.nodes), format="csr"), unknown)
         if len(axes) == 1:
-            return space.mean @ self.at_sites(unknown, axes)
+            inside = space.mean @ self.at_sites(unknown, axes)
+            if unknown not in self.pressures:
+                return inside
+            return inside + space.through_rim(axes[0]) @ self.multiplier(unknown, [])
         halves = [
             space.by_parts(outer) @ self.at_sites(unknown, [inner])
             + space.through_rim(outer) @ self.for_fluxes(unknown, [inner])

@@ -6,13 +6,13 @@ from functools import cached_property, partial
 import numpy as np
 import torch
 from scipy.ndimage import gaussian_filter
-from torch import Tensor
 
 from pdedsl.analysis.scales import RowScaling, Scales
 from pdedsl.arrays import Array, Indices
 from pdedsl.compiler.compile import CompiledProblem
+from pdedsl.compiler.on_arrays import run
 from pdedsl.engines.classical.discretization import Discretization
-from pdedsl.engines.classical.patches import Patch
+from pdedsl.engines.classical.patches import Patch, with_time
 from pdedsl.engines.grid.balances import diffuses_nonlinearly
 from pdedsl.engines.grid.channels import Stencils
 from pdedsl.engines.grid.divergences import fluxes_of
@@ -22,10 +22,10 @@ from pdedsl.engines.grid.layout import Layout, Placement
 from pdedsl.engines.grid.mass import keep_mass
 from pdedsl.engines.grid.means import Volumes
 from pdedsl.engines.grid.mesh import Mesh
+from pdedsl.engines.grid.staggering import without_zigzag
 from pdedsl.engines.grid.tuning import TUNING
 from pdedsl.numerics.bdf import BDFCoefficients
 from pdedsl.numerics.linear import Structure
-from pdedsl.runtime.devices import on_host
 
 
 class GridDiscretization(Discretization):
@@ -52,11 +52,11 @@ class GridDiscretization(Discretization):
         if balances:
             corners = mesh.extents(place.shifts, place.nodes)
             volumes = Volumes(balances.coefficients, layout.interfaces, mesh, points, corners)
-        columns, normals = [*map(on_host, points.T)], [*map(on_host, place.normals.T)]
+        columns, normals = list(points.T.copy()), place.normals.T
 
-        def inputs(time: float | None) -> list[Tensor]:
+        def inputs(time: float | None) -> list[Array]:
             means = volumes.inputs(time) if volumes else []
-            return [*columns, *([] if time is None else [on_host(time)]), *normals, *means]
+            return [*with_time(columns, time), *normals, *means]
 
         return Patch(
             block,
@@ -90,7 +90,7 @@ class GridDiscretization(Discretization):
                 if self.places[n].index == 0:
                     volumes[slots] = self._sizes[n] / weights[n][row]
                     if layout.balances and (density := layout.balances.densities.get(row)):
-                        volumes[slots] *= density(*patch.inputs(bdf.time))[0].numpy()
+                        volumes[slots] *= run(density, *patch.inputs(bdf.time))[0]
         for unknown in layout.conserved:
             own = np.arange(self.size) // self.mesh.size == unknown
             sums.append(volumes * own)
@@ -113,6 +113,9 @@ class GridDiscretization(Discretization):
     def function(self, times: Array, values: Array) -> GridFunction:
         for unknown in self.layout.conserved:
             keep_mass(values[:, unknown].reshape(-1, *self.mesh.shape), self.mesh)
+        for each in self.layout.staggered:
+            own = np.moveaxis(values[:, each.flux].reshape(-1, *self.mesh.shape), 1 + each.axis, -1)
+            own[...] = without_zigzag(own, self.mesh.axes[each.axis])
         frames = torch.from_numpy(values).view(*values.shape[:2], *self.mesh.shape)
         return GridFunction(self.mesh.axes, torch.from_numpy(times), frames)
 

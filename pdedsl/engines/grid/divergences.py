@@ -8,16 +8,15 @@ from functools import partial
 
 import numpy as np
 from scipy import sparse
-from torch import Tensor
 
-from pdedsl.engines.classical.patches import Flux, may_act
+from pdedsl.arrays import Array
+from pdedsl.engines.classical.patches import Flux, may_act, with_time
 from pdedsl.engines.grid.balances import FluxTerm
 from pdedsl.engines.grid.channels import Stencils
 from pdedsl.engines.grid.layout import Placement
 from pdedsl.engines.grid.means import Volumes
 from pdedsl.engines.grid.upwind import STENCILS, at_faces
 from pdedsl.ir.interfaces import Interfaces
-from pdedsl.runtime.devices import on_host
 
 
 def fluxes_of(
@@ -44,8 +43,8 @@ def fluxes_of(
                 centres[:, n] -= side * (0 if interfaces is None else interfaces.nudge)
                 corners[..., n] = centres[:, n]
             volumes = Volumes(flux.coefficients, interfaces, mesh, centres, corners)
-            columns = [*map(on_host, centres.T)]
-            widths = on_host(corners[1, :, n] - corners[0, :, n])
+            columns = list(centres.T.copy())
+            widths = corners[1, :, n] - corners[0, :, n]
             inputs = partial(_inputs, columns, widths, volumes)
             channels = stencils.at(flux.channels, nodes, shifts)
             if flux.upwinds:
@@ -61,6 +60,6 @@ def fluxes_of(
 
 
 def _inputs(
-    columns: list[Tensor], widths: Tensor, volumes: Volumes, time: float | None
-) -> list[Tensor]:
-    return [*columns, *([] if time is None else [on_host(time)]), widths, *volumes.inputs(time)]
+    columns: list[Array], widths: Array, volumes: Volumes, time: float | None
+) -> list[Array]:
+    return [*with_time(columns, time), widths, *volumes.inputs(time)]

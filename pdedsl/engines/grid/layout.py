@@ -17,6 +17,7 @@ from pdedsl.engines.classical.owners import highest_orders, holds_unknowns, owne
 from pdedsl.engines.grid.balances import Balances, Wall, needs_volumes
 from pdedsl.engines.grid.mesh import Mesh
 from pdedsl.engines.grid.natural import may_be_natural, solve_for_slopes
+from pdedsl.engines.grid.staggering import Staggered, find_staggered
 from pdedsl.errors import UnsupportedError
 from pdedsl.ir.interfaces import Interfaces
 from pdedsl.ir.levels import is_rough
@@ -62,13 +63,18 @@ class Layout:
         v = system.variables
         self.orders = np.array([highest_orders(equation, v) for equation in system.equations])
         self.owners = owners(system)
+        self.staggered = find_staggered(system, self.orders)
+        for each in self.staggered:
+            self.owners[[each.law, each.balance]] = each.flux, each.potential
+            self.orders[each.balance, each.potential, each.axis] = 2
+            self.orders[each.law, [each.flux, each.potential], each.axis] = 1, 0
         self.blocks = [
             block
             for block in (compiled.plain if plain else compiled.shifted)
             if block.region.kind in ("interior", "boundary")
         ]
         statements = [[s for s in system.statements if s.region == b.region] for b in self.blocks]
-        for statement in self._cuts():
+        for statement in [*self._cuts(), *map(self._against_zigzag, self.staggered)]:
             self.blocks.append(Block([statement], v, True, compiled.side))
             statements.append([statement])
         self.layers = np.zeros((len(system.equations), v.dimension, 2), int)
@@ -197,6 +203,13 @@ class Layout:
             cuts += [Statement("the far field", boundary(*faces), SetExpr(slope))] if faces else []
         return cuts
 
+    def _against_zigzag(self, staggered: Staggered) -> Statement:
+        geometry, v = self.system.geometry, self.system.variables
+        assert geometry is not None
+        face = next(face for face in geometry.exposed if geometry.axis(face) == staggered.axis)
+        slope = v.differentiated(v.values[staggered.flux], staggered.axis)
+        return Statement("the staggered flux", boundary(face), SetExpr(slope))
+
     def _assign(
         self, index: int, row: int, statement: Statement, axis: int, side: int
     ) -> _Condition:
@@ -211,6 +224,11 @@ class Layout:
         best = max(
             room,
             key=lambda e: (
+                all(
+                    holds[each.flux] == (e == each.law)
+                    for each in self.staggered
+                    if each.axis == axis
+                ),
                 2 * here[e] < orders[e].max(),
                 holds[self.owners[e]] and orders[e, self.owners[e]],
                 orders[e] @ holds,

@@ -4,7 +4,6 @@ from itertools import product
 
 import numpy as np
 import sympy as sp
-from torch import Tensor
 
 from pdedsl.arrays import Array, Indices
 from pdedsl.engines.grid.coefficients import Coefficients
@@ -13,7 +12,6 @@ from pdedsl.engines.grid.tuning import TUNING
 from pdedsl.geometry.numeric import evaluate
 from pdedsl.ir.interfaces import Interfaces
 from pdedsl.ir.levels import gradient
-from pdedsl.runtime.devices import on_host
 
 
 class Volumes:
@@ -37,16 +35,16 @@ class Volumes:
         self.corners = corners
         v = self.v = coefficients.v
         self.moves = v.evolves and sp.Tuple(*coefficients.means).has(v.coordinates[-1])
-        self._inputs: list[Tensor] | None = None
+        self._inputs: list[Array] | None = None
 
-    def inputs(self, time: float | None) -> list[Tensor]:
+    def inputs(self, time: float | None) -> list[Array]:
         """The values of the coefficients' symbols."""
         if self._inputs is None or self.moves:
             cut, normals = self._cuts(time)
             means = self._means(np.arange(len(self.centres)), 1, time)
             if len(cut):
                 means[:, cut] = self._means(cut, TUNING.cut_samples[self.v.dimension], time)
-            self._inputs = [*map(on_host, [*means, *normals.T[: len(self.coefficients.normals)]])]
+            self._inputs = [*means, *normals.T[: len(self.coefficients.normals)]]
         return self._inputs
 
     def _at(self, points: Array, time: float | None) -> Array:
