@@ -140,8 +140,11 @@ class Run:
         return [self.values[slot] for slot in self.bound.program.outputs]
 
     @np.errstate(all="ignore")
-    def slopes(self, output: int, count: int, points: int) -> Array:
-        """Of one output, in so many inputs that follow the given ones, as rows."""
+    def slopes(self, output: int, count: int, points: int, leak: float = 0.0) -> Array:
+        """Of one output, in so many inputs that follow the given ones, as rows.
+
+        The loser of a max or a min gets the share `leak`.
+        """
         program, first, values = self.bound.program, self.bound.given, self.values
         active = _resting_on(program, first, first + count)
         adjoints: dict[int, Value] = {program.outputs[output]: 1.0}
@@ -151,6 +154,8 @@ class Run:
                 for n, pull in zip(operands, rule.pulls, strict=False):
                     if pull and n in active:
                         share = pull(signal, *[values[m] for m in operands])
+                        if leak and rule.function in (np.maximum, np.minimum):
+                            share = share + leak * signal
                         adjoints[n] = adjoints[n] + share if n in adjoints else share
         table = np.empty((count, points))
         for n in range(count):

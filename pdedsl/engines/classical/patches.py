@@ -123,6 +123,7 @@ class Patch:
     `divergences` has the fluxes of each divergence that the block takes. None marks one that only
     other rows need. Point p has the mesh widths `spacings[grades[p]]`, one for each axis.
     `spread` tells from values at the points how much they vary across each point's cell.
+    With a `leak`, the Jacobian keeps a trace of the branch that a min or a max has not taken.
     """
 
     block: Block
@@ -135,6 +136,7 @@ class Patch:
     grades: Indices | int
     spread: Callable[[Array], Array]
     divergences: Sequence[Iterable[Flux] | None] = ()
+    leak: float = 0.0
 
     @property
     def points(self) -> int:

@@ -49,7 +49,10 @@ class Rows:
 
         def slopes() -> Array:
             return np.array(
-                [run.slopes(n, self._count, patch.points)[self._own] for n in patch.rows]
+                [
+                    run.slopes(n, self._count, patch.points, patch.leak)[self._own]
+                    for n in patch.rows
+                ]
             )
 
         return np.array([outputs[row] for row in patch.rows]), slopes

@@ -33,7 +33,7 @@ class Triangulations(Meshes):
 
     coarsest = 0
     search_level = 0
-    strides = (0.6, 1.9)
+    strides = (0.75, 1.9)
 
     def _prepare(self) -> None:
         compiled, shifted = self.compiled, self.k is None

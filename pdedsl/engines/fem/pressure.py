@@ -42,8 +42,9 @@ class Pressures:
                 rows[space.vertices[0]] = 0
                 given = [s.slots[s.unknowns.index(p)] for s in stretches if p in s.unknowns]
                 self.free += [p] * (not given)
-                column = given[0][len(given[0]) // 2] if given else row
-                self.ties += sparse.csr_array(([1.0], ([row], [column])), (size, size))
+                columns = np.concatenate(given or [np.array([row])])
+                entries = np.full(len(columns), 1 / len(columns))
+                self.ties += sparse.csr_array((entries, (0 * columns + row, columns)), (size, size))
             self._sums += own.T @ sparse.diags_array(rows) @ linear.T @ own
         self._kept = sparse.diags_array(kept)
 

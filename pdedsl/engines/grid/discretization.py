@@ -67,6 +67,7 @@ class GridDiscretization(Discretization):
             self.stencils.at(block.channels, place.nodes, place.shifts),
             spacings=np.array([[axis.period / axis.cells / 2 for axis in mesh.axes]]),
             grades=0,
+            leak=TUNING.leak * bool(layout.staggered),
             spread=partial(_cell_range, mesh, place.nodes),
             divergences=[
                 fluxes_of(term, place, self.stencils, layout.interfaces, layout.owners[term.row])
