@@ -56,6 +56,10 @@ class Evolution(Protocol):
     def differential(self) -> Mask:
         """For each unknown, whether it has a time derivative. The others may jump."""
 
+    @property
+    def is_quasi_static(self) -> bool:
+        """Whether a step holds an elliptic problem, whose small residual may hide a large error."""
+
     def lasting(self, misses: Array) -> Array:
         """The part of some errors, in a row for each unknown, that later steps carry along."""
 
@@ -199,6 +203,8 @@ def _step(
     )
     if len(frames) > 1:
         iterations, reduction = TUNING.step_iterations, TUNING.reductions[newton.dimension]
+        if evolution.is_quasi_static:
+            reduction = min(reduction, TUNING.quasi_static_reduction)
     else:  # a single frame predicts nothing
         iterations, reduction = 5 * TUNING.step_iterations, 1e-8
     start = evolution.admissible(predicted, frames[-1].state, bdf)

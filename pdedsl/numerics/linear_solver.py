@@ -69,7 +69,9 @@ class LinearSolver:
             return self._by_factors(matrix, target, structure)
         step = None
         if self.reduction and "jacobi" not in failed:  # the mass of a time step may dominate
-            step = self._bicgstab(matrix, target, lambda x: x / diagonal, 1)
+            step = self._bicgstab(
+                matrix, target, lambda x: x / diagonal, 1, TUNING.jacobi_iterations
+            )
             failed.update(["jacobi"] * (step is None))
         if step is None and "multigrid" not in failed:
             step = self._multigrid(matrix, target, volumes[: len(target)], structure)
@@ -122,7 +124,9 @@ class LinearSolver:
         step, failed = linalg.bicgstab(
             linalg.LinearOperator(matrix.shape, apply, dtype=float),
             first / scale,
-            rtol=self.reduction / 3 or TUNING.steady_reduction,
+            rtol=max(self.reduction / 3, TUNING.step_reduction)
+            if self.reduction
+            else TUNING.steady_reduction,
             atol=self.precision / 10 / scale * len(target) ** 0.5,
             maxiter=iterations or TUNING.most_products[self.dimension] // (2 * cost),
         )

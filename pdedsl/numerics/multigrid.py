@@ -29,6 +29,7 @@ class Multigrid:
         restriction = sparse.csr_array(_scaled(self.interpolation, free * volumes).T)
         coarse = _with_short_indices(restriction @ (matrix @ _scaled(self.interpolation, free)))
         self.levels = pyamg.ruge_stuben_solver(coarse, max_coarse=TUNING.coarsest_unknowns).levels
+        self.coarsest = pyamg.coarse_grid_solver("splu")  # it keeps its factors
 
     def v_cycle(self, matrix: sparse.csr_array, volumes: Array) -> Callable[[Array], Array]:
         """With a Gauss-Seidel sweep on the way down, and one back on the way up."""
@@ -38,7 +39,8 @@ class Multigrid:
         top.A = _with_short_indices(matrix)
         top.P = _scaled(self.interpolation, free)
         top.R = _scaled(self.interpolation, free * volumes).T
-        solver = pyamg.MultilevelSolver([top, *self.levels], coarse_solver="splu")
+        solver = pyamg.MultilevelSolver([top, *self.levels])
+        solver.coarse_solver = self.coarsest
         sweeps = [("gauss_seidel", {"sweep": way}) for way in ("forward", "backward")]
         pyamg.relaxation.smoothing.change_smoothers(solver, *sweeps)
         return solver.aspreconditioner().matvec

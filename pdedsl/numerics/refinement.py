@@ -49,12 +49,18 @@ class Level:
     change: float
 
 
-def richardson_error(changes: Sequence[float], falls: Sequence[float]) -> float:
+def richardson_error(
+    changes: Sequence[float], falls: Sequence[float], cosine: float = 1.0
+) -> float:
     """The error of the finest level: d_n / (q - 1), with d_n = ‖u_n - u_(n-1)‖.
 
     At the scheme's order the error would fall by `falls` from level to level. If it falls as their
     power θ ≤ 1, then q = falls_n^θ, and d_(n-1) / d_n = (q_(n-1) - 1)·q_n / (q_n - 1) tells θ.
     A d_n far below what that order allows is luck.
+
+    That holds for errors of one shape. If only a share c of their squares has it, and the rest is
+    new on each mesh, d_n² = e_n²·(c(q - 1)² + (1 - c)(q² + 1)). The `cosine` between the last two
+    changes tells c.
     """
     if len(changes) < 2:
         return inf
@@ -62,7 +68,18 @@ def richardson_error(changes: Sequence[float], falls: Sequence[float]) -> float:
     before, q = np.power.outer(falls[-2:], powers)
     ratios = (before - 1) * q / (q - 1)
     fall = float(np.interp(changes[-2] / (changes[-1] + 1e-300), ratios, q))
-    return max(changes[-1], changes[-2] / max(ratios[-1], 2) ** 2) / (fall - 1)
+    alike, new = (fall - 1) ** 2, fall**2 + 1
+    cosine = min(cosine + TUNING.cosine_margin, 1)
+    share = max((cosine * new + fall) / (alike + fall + cosine * (new - alike)), 0)
+    change = max(changes[-1], changes[-2] / max(ratios[-1], 2) ** 2)
+    return change / (share * alike + (1 - share) * new) ** 0.5
+
+
+def _cosine(a: Array, b: Array) -> float:
+    """The largest between two rows, in size: errors that alternate in sign have one shape too."""
+    products, squares = (a * b).sum(1), np.square(a).sum(1) * np.square(b).sum(1)
+    cosines = np.nan_to_num(products / np.sqrt(squares + 1e-300))
+    return float(np.where(cosines < -0.7, 1, cosines).max())
 
 
 class Refinement:
@@ -85,6 +102,7 @@ class Refinement:
             self.failure = str(error)
         self.last: Level | None = None
         self._values: Array | None = None
+        self._difference: Array | None = None
         self._changes: list[float] = []
         self._falls: list[float] = []
         self._work = 0.0  # of the last level
@@ -148,11 +166,16 @@ class Refinement:
         self._seconds = work.budget.elapsed - began
         compiled, changes = hierarchy.analysis.compiled, self._changes
         values = outputs(compiled, field)
+        cosine = 1.0
         if self._values is not None:
+            difference = values - self._values
+            if self._difference is not None:
+                cosine = _cosine(difference, self._difference)
+            self._difference = difference
             changes.append(distance(self._values, values, hierarchy.analysis.floors))
             self._falls.append(hierarchy.fall(stride, changes[-1]))
         self._values = values
-        estimate = richardson_error(changes, self._falls)
+        estimate = richardson_error(changes, self._falls, cosine)
         return Level(index, field, estimate, changes[-1] if changes else inf)
 
     def _diverges(self) -> bool:

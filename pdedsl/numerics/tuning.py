@@ -20,10 +20,12 @@ class Tuning:
     entries_for_a_unit: int = 500_000  # of a sparse matrix, in a product with a vector
     multigrid_setup: float = 8.0  # times the work of a residual
     cycle_products: int = 6  # a V-cycle takes as long as so many products
-    coarsest_unknowns: int = 500  # of a multigrid, which factorizes there
+    coarsest_unknowns: int = 2000  # of a multigrid, which factorizes there
     most_products: tuple[int, ...] = (0, 0, 200, 1200)  # a factorization is then quicker
     least_pivot: float = 1e-9  # of its row: iterations mend what it spoils
     stale_iterations: int = 4  # with the last multigrid or factors, before new ones are built
+    jacobi_iterations: int = 20  # beyond these, multigrid is quicker, and safer for smooth errors
+    step_reduction: float = 0.02  # of an iteration's error in a time step: Newton's method goes on
     steady_reduction: float = 3e-3  # of an iteration's error: the active set changes anyway
 
     # Time steps.
@@ -33,6 +35,7 @@ class Tuning:
     least_miss: float = 1e-10  # of a prediction: no step could get below its rounding
     radians: float = 6.0  # that a solution may turn through in the span, at the longest steps
     reductions: tuple[float, ...] = (1e-6, 1e-2, 0.1, 0.1)  # of a predicted state's residual
+    quasi_static_reduction: float = 3e-3  # with no mass, a smooth error leaves little residual
     step_iterations: int = 20  # beyond these, a shorter step is cheaper
     most_values: int = 2**27  # of all frames together: half a gigabyte
     single_precision_unknowns: int = 20_000  # such meshes are far coarser than float32
@@ -47,6 +50,9 @@ class Tuning:
     least_ratio: float = 1.3  # of two changes: a slower fall is taken to be a passing one
     usual_stride: float = 0.75  # of the longest, which leaves room for a wrong forecast
     overshoot: float = 1.15  # a last mesh aims this far below its goal, lest it need another
+    cosine_margin: float = (
+        0.3  # a lasting error shows little in the changes, and must not be missed
+    )
     coarse_failures: int = 3  # so many meshes may be too coarse to hold a solution
 
 

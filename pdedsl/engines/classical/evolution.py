@@ -16,6 +16,15 @@ class MeshEvolution:
         self.nodes = len(discrete.nodes)
         self.levels = discrete.scales.levels / discrete.scales.sizes
         self.differential = np.array(discrete.system.time_orders) > 0
+        v = discrete.system.variables
+        smooth_parts = [v.jets_in(equation.expr.single) for equation in discrete.system.equations]
+        self.is_quasi_static = any(
+            any(map(v.space_order, jets)) and not any(map(v.time_order, jets))
+            for jets in smooth_parts
+        )
+
+        if self.is_quasi_static:
+            discrete.memory.failed.add("jacobi")
 
     def lasting(self, misses: Array) -> Array:
         return self.discrete.lasting(misses)

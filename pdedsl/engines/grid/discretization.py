@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import cached_property, partial
 
 import numpy as np
+import sympy as sp
 import torch
 from scipy.ndimage import gaussian_filter
 
@@ -24,6 +25,8 @@ from pdedsl.engines.grid.means import Volumes
 from pdedsl.engines.grid.mesh import Mesh
 from pdedsl.engines.grid.staggering import without_zigzag
 from pdedsl.engines.grid.tuning import TUNING
+from pdedsl.ir.system import Statement
+from pdedsl.ir.variables import Variables
 from pdedsl.numerics.bdf import BDFCoefficients
 from pdedsl.numerics.linear import Structure
 
@@ -136,7 +139,12 @@ class GridDiscretization(Discretization):
             unknown
             for unknown, equation in zip(self.owners, self.system.equations, strict=True)
             if any(diffuses_nonlinearly(d.flux, v) for d in equation.balance.divergences)
+            or (v.dimension > 1 and any(map(v.time_order, _in_graphs(equation, v))))
         ]
+
+
+def _in_graphs(equation: Statement, v: Variables) -> list[sp.Symbol]:
+    return v.jets_in(*(term.argument for term in equation.expr.terms))
 
 
 def _cell_range(mesh: Mesh, nodes: Indices, values: Array) -> Array:
