@@ -54,11 +54,13 @@ class CellTerms:
     """Further inputs of a block in conservative form, which an engine computes on its cells.
 
     Some coefficients of graph terms are `replaced` by expressions of the `means`.
+    For `margins`, see `regularize`.
     """
 
     means: Mapping[sp.Expr, sp.Symbol] = field(default_factory=dict)
     divergences: Sequence[sp.Symbol] = ()
     replaced: Mapping[sp.Expr, sp.Expr] = field(default_factory=dict)
+    margins: bool = False
 
 
 NO_CELLS = CellTerms()
@@ -89,7 +91,7 @@ class Block:
         channels, sums = collapse(statements, v)
         singles = [SetExpr(s.expr.single.xreplace(sums), s.expr.terms) for s in statements]
         rows = [
-            regularize(replace(statement, expr=single), v, shifted, side)
+            regularize(replace(statement, expr=single), v, shifted, side, cells.margins)
             for statement, single in zip(statements, singles, strict=True)
         ]
         regularizers = [r for row in rows for r in row.regularizers]

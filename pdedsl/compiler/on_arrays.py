@@ -24,15 +24,19 @@ Value = Any  # an array, or a number
 
 @dataclass(frozen=True)
 class _Rule:
-    """`pulls` has, for each operand, the chain rule from the result's adjoint and all operands."""
+    """`pulls` has, for each operand, the chain rule from the result's adjoint and all operands.
+
+    A max has the `side` 1 instead, and a min -1.
+    """
 
     function: Callable[..., Value]
     pulls: Sequence[Callable[..., Value] | None] = ()
+    side: int = 0
 
 
-def _winning(signal: Value, lead: Value) -> Value:
-    """All of it for a win, and half for a tie."""
-    return np.where(lead > 0, signal, np.where(lead == 0, signal / 2, 0.0))
+def _share(signal: Value, share: Value) -> Value:
+    """By selection, so that a loser gets no 0·∞."""
+    return np.where(share > 0, signal * share, 0.0)
 
 
 def _power(p: float, is_root: bool) -> _Rule:
@@ -48,12 +52,8 @@ def _power(p: float, is_root: bool) -> _Rule:
 _RULES = {
     "add": _Rule(np.add, [lambda s, a, b: s] * 2),
     "mul": _Rule(np.multiply, [lambda s, a, b: s * b, lambda s, a, b: s * a]),
-    "max": _Rule(
-        np.maximum, [lambda s, a, b: _winning(s, a - b), lambda s, a, b: _winning(s, b - a)]
-    ),
-    "min": _Rule(
-        np.minimum, [lambda s, a, b: _winning(s, b - a), lambda s, a, b: _winning(s, a - b)]
-    ),
+    "max": _Rule(np.maximum, side=1),
+    "min": _Rule(np.minimum, side=-1),
     "where": _Rule(
         np.where,
         [None, lambda s, c, a, b: np.where(c, s, 0.0), lambda s, c, a, b: np.where(c, 0.0, s)],
@@ -143,20 +143,29 @@ class Run:
     def slopes(self, output: int, count: int, points: int, leak: float = 0.0) -> Array:
         """Of one output, in so many inputs that follow the given ones, as rows.
 
-        The loser of a max or a min gets the share `leak`.
+        The loser of a max or a min gets the share `leak`. A tie goes to the operand that has a k,
+        which is among the last inputs. So a state that rests on a threshold is held there.
         """
         program, first, values = self.bound.program, self.bound.given, self.values
         active = _resting_on(program, first, first + count)
+        with_k = _resting_on(program, first + count, program.input_count)
         adjoints: dict[int, Value] = {program.outputs[output]: 1.0}
         for slot, rule, operands in reversed(_steps(program)):
-            if slot in adjoints:
-                signal = adjoints.pop(slot)
-                for n, pull in zip(operands, rule.pulls, strict=False):
-                    if pull and n in active:
-                        share = pull(signal, *[values[m] for m in operands])
-                        if leak and rule.function in (np.maximum, np.minimum):
-                            share = share + leak * signal
-                        adjoints[n] = adjoints[n] + share if n in adjoints else share
+            if slot not in adjoints:
+                continue
+            signal, own = adjoints.pop(slot), [values[n] for n in operands]
+            for place, n in enumerate(operands):
+                if n not in active:
+                    continue
+                if rule.side:
+                    lead = rule.side * (own[place] - own[1 - place])
+                    tie = (1 + (n in with_k) - (operands[1 - place] in with_k)) / 2
+                    share = _share(signal, np.heaviside(lead, tie) + leak)
+                elif rule.pulls and (pull := rule.pulls[place]):
+                    share = pull(signal, *own)
+                else:
+                    continue
+                adjoints[n] = adjoints[n] + share if n in adjoints else share
         table = np.empty((count, points))
         for n in range(count):
             table[n] = adjoints.get(first + n, 0.0)

@@ -8,7 +8,7 @@ from scipy import sparse
 from scipy.linalg import solve_banded
 from scipy.sparse import csgraph, linalg
 
-from pdedsl.arrays import Array, Indices
+from pdedsl.arrays import Array, Indices, Mask
 from pdedsl.numerics.linear import Linearization, Structure, rms
 from pdedsl.numerics.multigrid import Multigrid
 from pdedsl.numerics.tuning import TUNING
@@ -67,6 +67,9 @@ class LinearSolver:
         diagonal = matrix.diagonal()
         if not (np.abs(diagonal) > 1e-9 * np.median(np.abs(diagonal))).all():
             return self._by_factors(matrix, target, structure)
+        coupled = np.diff(matrix.indptr) > 1
+        if coupled.sum() < min(len(target) / 3, TUNING.few_coupled[self.dimension]):
+            return self._on_the_coupled(matrix, target, coupled)
         step = None
         if self.reduction and "jacobi" not in failed:  # the mass of a time step may dominate
             step = self._bicgstab(
@@ -79,6 +82,18 @@ class LinearSolver:
         if step is None:
             step = self._by_factors(matrix, target, structure)
         return None if step is None else _conserving(matrix, target, structure.sums, step)
+
+    def _on_the_coupled(
+        self, matrix: sparse.csr_array, target: Array, coupled: Mask
+    ) -> Array | None:
+        """The other rows fix their own unknowns, as on a contact set."""
+        step, rows = np.where(coupled, 0, target / matrix.diagonal()), matrix[coupled]
+        rest = target[coupled] - rows @ step
+        found = self._factorize(rows[:, coupled], rest) if len(rest) else rest
+        if found is None:
+            return None
+        step[coupled] = found
+        return step
 
     def _multigrid(
         self, matrix: sparse.csr_array, target: Array, volumes: Array, structure: Structure
@@ -124,9 +139,7 @@ class LinearSolver:
         step, failed = linalg.bicgstab(
             linalg.LinearOperator(matrix.shape, apply, dtype=float),
             first / scale,
-            rtol=max(self.reduction / 3, TUNING.step_reduction)
-            if self.reduction
-            else TUNING.steady_reduction,
+            rtol=self.reduction / 3 or TUNING.steady_reduction,
             atol=self.precision / 10 / scale * len(target) ** 0.5,
             maxiter=iterations or TUNING.most_products[self.dimension] // (2 * cost),
         )

@@ -15,6 +15,7 @@ class Tuning:
 
     # Linear solves.
     direct_unknowns: int = 1500  # up to here a factorization is quicker than iterations
+    few_coupled: tuple[int, ...] = (0, 0, 15_000, 1500)  # likewise, if most rows stand alone
     factor_exponents: tuple[float, ...] = (1, 1, 1.3, 1.7)  # its work, as a power of the unknowns
     unknowns_for_a_unit: int = 8000  # of work, which is about a millisecond
     entries_for_a_unit: int = 500_000  # of a sparse matrix, in a product with a vector
@@ -25,7 +26,6 @@ class Tuning:
     least_pivot: float = 1e-9  # of its row: iterations mend what it spoils
     stale_iterations: int = 4  # with the last multigrid or factors, before new ones are built
     jacobi_iterations: int = 20  # beyond these, multigrid is quicker, and safer for smooth errors
-    step_reduction: float = 0.02  # of an iteration's error in a time step: Newton's method goes on
     steady_reduction: float = 3e-3  # of an iteration's error: the active set changes anyway
 
     # Time steps.

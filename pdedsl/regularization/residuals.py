@@ -57,7 +57,10 @@ class _Staircase:
     hi: sp.Expr = sp.oo
 
 
-def regularize(statement: Statement, v: Variables, shifted: bool, side: Side) -> Regularized:
+def regularize(
+    statement: Statement, v: Variables, shifted: bool, side: Side, margins: bool = False
+) -> Regularized:
+    """With `margins`, a proximal residual's centring is how far its staircase is drawn out."""
     regularizers: list[Regularizer] = []
 
     def regularizer(kind: Kind, argument: sp.Expr, height: sp.Expr = sp.S.Zero) -> Regularizer:
@@ -97,9 +100,8 @@ def regularize(statement: Statement, v: Variables, shifted: bool, side: Side) ->
     for staircase in staircases:
         bounded = staircase.lo != -sp.oo or staircase.hi != sp.oo
         if staircase.steps:
-            nested = _proximal_residual(
-                nested, staircase, regularizer("proximal", staircase.argument).k
-            )
+            use = regularizer("proximal", staircase.argument)
+            nested = _proximal_residual(nested, staircase, use.k, use.centring * int(margins))
         if bounded:
             nested = _complementarity_function(
                 nested, staircase, regularizer("complementarity", staircase.argument).k
@@ -165,12 +167,13 @@ def _merge(staircases: list[_Staircase], new: _Staircase) -> None:
 
 
 def _proximal_residual(
-    inner: Callable[[sp.Expr], sp.Expr], stairs: _Staircase, k: sp.Symbol
+    inner: Callable[[sp.Expr], sp.Expr], stairs: _Staircase, k: sp.Symbol, margin: sp.Expr
 ) -> Callable[[sp.Expr], sp.Expr]:
     """Y_k(a + g/k) - g for a staircase with Yosida approximation Y_k, where g = -inner(0).
 
     With thresholds θ_j and levels h_j it is max(inner(h_0), max_j min(k(a - θ_j), inner(h_j))).
     That needs only that `inner` rises with the level, so staircases nest.
+    The `margin` lowers h_0 by that share of the first step.
     """
 
     def shifted(base: sp.Expr) -> sp.Expr:
@@ -179,7 +182,7 @@ def _proximal_residual(
             _low(k * (stairs.argument - at), inner(level))
             for (at, _), level in zip(stairs.steps, levels, strict=True)
         ]
-        return _high(inner(lowest), *treads)
+        return _high(inner(lowest - margin * stairs.steps[0][1]), *treads)
 
     return shifted
 

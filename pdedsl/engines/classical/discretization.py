@@ -38,6 +38,8 @@ class Smoothing:
     A ramp is `least_width` wide at least, in sizes of its argument. A `frozen` one is constant
     during a Newton solve, and until the time `delay` it takes the other envelope.
     With `step_bound`, a cusp's k is tied to the time step: a long one would hold an unstable state.
+    A dry region lies at the very end of its jump, where rounding would decide its branch. A
+    quasi-static problem has that end moved out by a `margin`.
     """
 
     envelope_k: float
@@ -46,6 +48,7 @@ class Smoothing:
     delay: float = -np.inf
     fixed_k: float | None = None
     step_bound: bool = False
+    margin: float = 0.0
 
 
 class Discretization(ABC):
@@ -163,7 +166,10 @@ class Discretization(ABC):
                 envelope_k = np.full(len(natural_k), smoothing.fixed_k)
             for steep, proximal_k in ((True, steep_k), (False, TUNING.gentle_k * natural_k)):
                 k = {"proximal": proximal_k, "complementarity": steep_k, "envelope": envelope_k}
-                pairs = [ramps.get((n, m)) or (k[use.kind][m], 0.0) for m, use in enumerate(uses)]
+                pairs = [
+                    ramps.get((n, m)) or (k[use.kind][m], smoothing.margin * use.exact)
+                    for m, use in enumerate(uses)
+                ]
                 found[steep][n] = Regularization(*zip(*pairs, strict=True)).map(np.asarray)
         return found
 

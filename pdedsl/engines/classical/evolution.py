@@ -4,6 +4,7 @@ import numpy as np
 
 from pdedsl.arrays import Array
 from pdedsl.engines.classical.discretization import Discretization, Smoothing
+from pdedsl.engines.classical.roles import is_quasi_static
 from pdedsl.numerics.bdf import BDFCoefficients
 from pdedsl.numerics.newton import Linearize
 
@@ -16,13 +17,7 @@ class MeshEvolution:
         self.nodes = len(discrete.nodes)
         self.levels = discrete.scales.levels / discrete.scales.sizes
         self.differential = np.array(discrete.system.time_orders) > 0
-        v = discrete.system.variables
-        smooth_parts = [v.jets_in(equation.expr.single) for equation in discrete.system.equations]
-        self.is_quasi_static = any(
-            any(map(v.space_order, jets)) and not any(map(v.time_order, jets))
-            for jets in smooth_parts
-        )
-
+        self.is_quasi_static = is_quasi_static(discrete.system)
         if self.is_quasi_static:
             discrete.memory.failed.add("jacobi")
 

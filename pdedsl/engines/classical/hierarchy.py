@@ -174,6 +174,7 @@ class Meshes(ABC):
             delay=self.delay,
             fixed_k=self.k,
             step_bound=self.compiled.one_sided,
+            margin=TUNING.margin / fineness,
         )
 
     def steady(self, index: float, coarse: Field | None = None) -> Steady:

@@ -44,3 +44,12 @@ def _orders(statement: Statement, system: System) -> dict[int, int]:
         if order := sum(jet.orders[:d]):
             orders[jet.unknown] = max(orders.get(jet.unknown, 0), order)
     return orders
+
+
+def is_quasi_static(system: System) -> bool:
+    """Whether an equation of an evolution is elliptic, as it has no rate outside its graphs."""
+    v = system.variables
+    smooth_parts = [v.jets_in(equation.expr.single) for equation in system.equations]
+    return v.evolves and any(
+        any(map(v.space_order, jets)) and not any(map(v.time_order, jets)) for jets in smooth_parts
+    )

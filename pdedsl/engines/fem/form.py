@@ -17,7 +17,7 @@ from pdedsl.compiler.emit import Program
 from pdedsl.engines.classical.balances import density_of
 from pdedsl.engines.classical.owners import holds_unknowns
 from pdedsl.engines.classical.patches import is_affine
-from pdedsl.engines.classical.roles import find_roles
+from pdedsl.engines.classical.roles import find_roles, is_quasi_static
 from pdedsl.engines.fem.tuning import TUNING
 from pdedsl.ir.levels import is_rough
 from pdedsl.ir.probe import Probe, sensitivity
@@ -88,7 +88,12 @@ class WeakForm:
         self.densities: list[sp.Expr] = []
         equations = [self._nodal(*pair) for pair in enumerate(self.system.equations)]
         self.means = [self._integrand("source", expr) for expr in self._means]
-        cells = CellTerms(self._means, [t.symbol for t in self.terms], self._replaced)
+        cells = CellTerms(
+            self._means,
+            [t.symbol for t in self.terms],
+            self._replaced,
+            is_quasi_static(self.system),
+        )
         self.block = Block(equations, self.v, shifted, compiled.side, cells=cells)
 
     def _integrand(self, kind: Kind, expr: sp.Expr, axis: int = 0) -> Integrand:

@@ -137,11 +137,18 @@ class Triangulations(Meshes):
             )
             chosen, counts = np.unique(np.searchsorted(times, marks), return_counts=True)
             durations = counts.astype(float)
-        floors = ZERO * self.scales.sizes
-        errors = adaptivity.indicators(space, field.values.numpy()[chosen], durations, floors)
+        frames, floors = field.values.numpy()[chosen][:, self._judged], ZERO * self.scales.sizes
+        errors = adaptivity.indicators(space, frames, durations, floors[self._judged])
         self._latest = field, index, space.mesh, errors
         self._totals = [self._totals[1], float(np.linalg.norm(errors))]
         return field
+
+    @cached_property
+    def _judged(self) -> list[int]:
+        """The unknowns that errors are judged on, and those that have derivatives in space."""
+        v = self.system.variables
+        outputs = {v.jets[jet].unknown for jet in v.jets_in(*self.system.outputs)}
+        return sorted(outputs | {*self.form.roles.with_conditions})
 
     def fall(self, stride: float, change: float) -> float:
         """As the indicators have, unless they are too small to explain the change."""

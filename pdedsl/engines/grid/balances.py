@@ -11,6 +11,7 @@ from pdedsl.compiler.compile import Block, CellTerms
 from pdedsl.compiler.emit import Program
 from pdedsl.engines.classical.balances import density_of, diffuses
 from pdedsl.engines.classical.patches import is_affine
+from pdedsl.engines.classical.roles import is_quasi_static
 from pdedsl.engines.grid.coefficients import Coefficients
 from pdedsl.engines.grid.upwind import DAMPING, STENCILS, WIDTH, upwind_fluxes
 from pdedsl.ir.levels import is_rough
@@ -32,7 +33,7 @@ class FaceFlux:
     def __init__(self, expr: sp.Expr, axis: int, v: Variables, cuts: bool) -> None:
         self.upwinds = expr.has(DAMPING)
         self.coefficients = Coefficients(v, cuts)
-        averaged = self.coefficients.flux(expr, axis)
+        averaged = expr if self.upwinds else self.coefficients.flux(expr, axis)
         if not self.upwinds and diffuses_nonlinearly(expr, v):
             values = [u for u in v.jets_in(averaged) if not any(v.jets[u].orders)]
             reach = {u: WIDTH / sp.sqrt(12) * v.differentiated(u, axis) for u in values}
@@ -124,7 +125,7 @@ class Balances:
             rough = [f for f in factors if is_rough(f, v) and not v.jets_in(f)]
             replaced |= {factor: coefficients.mean(factor, density) for factor in rough}
             equations[row] = replace(equation, expr=replace(equation.expr, single=single))
-        cells = CellTerms(coefficients.means, symbols, replaced)
+        cells = CellTerms(coefficients.means, symbols, replaced, is_quasi_static(system))
         self.block = Block(equations, v, shifted, side, cells=cells)
         inputs = [*v.coordinates, *cells.means.values()]
         self.densities = {row: Program(inputs, [mean]) for row, mean in densities.items()}
