@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 READY := .venv/.ready
 
@@ -29,7 +29,7 @@ cuda: $(READY)
 	$(BIN)/python -m benchmarks.accuracy paper catalogue --seconds 120
 	$(BIN)/python -m benchmarks.accuracy paper --seconds 120 --tol 1e-3 --seeds 1
 
-$(READY): pyproject.toml constraints.txt
-	$(PYTHON) -m venv .venv
+$(READY): .python-version pyproject.toml constraints.txt
+	$(PYTHON) -m venv --clear .venv
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev]"
 	touch $@
