@@ -10,7 +10,8 @@ import sympy as sp
 import torch
 from numpy.typing import ArrayLike
 
-from pdedsl.io import export, files, solutions
+from pdedsl.io import export, files, solutions, vtk
+from pdedsl.errors import StorageError
 from pdedsl.language.parameters import fixed_values
 from pdedsl.results.claims import claims
 from pdedsl.results.values import Values
@@ -58,6 +59,20 @@ class Solution(Values):
     def to_xarray(self, *expressions: Any, **coordinates: ArrayLike) -> "Dataset":
         """The unknowns, or these expressions, on a grid. A coordinate is a number or an array."""
         return export.dataset(self, expressions or self.problem.unknowns, coordinates)
+
+    def export(self, path: str | PathLike[str], /, *expressions: Any, **coordinates: ArrayLike) -> None:
+        """Write the unknowns, or these expressions, to a file whose ending tells its format.
+
+        `.nc`, `.npz` and `.csv` have the grid of `to_xarray`. For ParaView, `.vtu` and `.vtk` have
+        one time, and `.pvd` a series.
+        """
+        try:
+            if Path(path).suffix.lower() in vtk.ENDINGS:
+                vtk.write_vtk(self, Path(path), expressions or self.problem.unknowns, coordinates)
+            else:
+                export.write(self.to_xarray(*expressions, **coordinates), Path(path))
+        except OSError as error:
+            raise StorageError(f"Cannot write {path}: {error.strerror or error}.") from error
 
     def to_module(self, *expressions: Any) -> torch.nn.Module:
         """A copy that maps points (N, coordinates) to columns: the unknowns, or these."""

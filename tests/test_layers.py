@@ -50,7 +50,7 @@ def test_there_is_no_import_cycle():
 
 
 def test_only_the_choice_knows_an_engine_from_outside():
-    for engine in ("pdedsl.engines.pinn", "pdedsl.engines.grid"):
+    for engine in ("pdedsl.engines.pinn", "pdedsl.engines.grid", "pdedsl.engines.fem"):
         users = {a for a in OWN for b in OWN[a] if b.startswith(engine)}
         assert {a for a in users if not a.startswith(engine)} == {"pdedsl.engines.choice"}
 

@@ -13,6 +13,7 @@ from pdedsl.arrays import Array
 from pdedsl.compiler.compile import CompiledProblem
 from pdedsl.compiler.operators import Channel
 from pdedsl.ir.regions import INTERIOR
+from pdedsl.language.simplices import Simplices
 
 POINTS = 8192
 
@@ -28,6 +29,11 @@ class Field(nn.Module):
     def read(self, points: Tensor, channels: Sequence[Channel]) -> list[Tensor]:
         """The same with no gradients and no tracing, so it may look where the points lie."""
         return self.jets(points, channels)
+
+    @property
+    def simplices(self) -> Simplices | None:
+        """Its own triangles or tetrahedra."""
+        return None
 
     @property
     def fitted(self) -> list[float]:

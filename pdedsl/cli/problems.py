@@ -24,7 +24,7 @@ Set = Annotated[list[str] | None, typer.Option("--set", help="Override a paramet
 Branch = Annotated[Literal["maximal", "minimal"], typer.Option(help="If there are several.")]
 Method = Annotated[
     Literal["pinn", "grid", "fem", "classical"] | None,
-    typer.Option(help="A network, or finite volumes. Default: a network, which may hand over."),
+    typer.Option(help="Classical is grid or fem, as suits. Default: pinn, which may hand over."),
 ]
 Tol = Annotated[float | None, typer.Option(help="The relative L2 error to reach.")]
 Seconds = Annotated[float | None, typer.Option(help="Stop after this time.")]

@@ -53,17 +53,16 @@ def plot(
 
 def export(
     run: Run,
-    out: Annotated[Path, typer.Argument(help="A .nc, .npz or .csv file.")],
+    out: Annotated[Path, typer.Argument(help="A .nc, .npz, .csv, .vtu, .vtk or .pvd file.")],
     at: Annotated[
         list[str] | None, typer.Option(help="NAME=NUMBER, or NAME=FIRST:LAST:COUNT.")
     ] = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the file.")] = False,
 ) -> None:
-    """Write the unknowns on a grid."""
+    """Write the unknowns on a grid, or for ParaView on their mesh."""
     import numpy as np
 
     from pdedsl import limits
-    from pdedsl.io.export import write
     from pdedsl.solution import load
 
     with refusals():
@@ -76,7 +75,7 @@ def export(
                 raise ProblemError(f"{name} is given as {text!r}.", f"Write {name}=0:1:101.")
             limits.require_at_most(count := int(sum(values[2:])), limits.EXPORTED_POINTS, "points")
             axes[name] = np.linspace(values[0], values[1], count) if count else np.array(values[0])
-        write(load(run).to_xarray(**axes), out)
+        load(run).export(out, **axes)
     typer.echo(f"Wrote {out}")
 
 

@@ -57,7 +57,7 @@ def read_checkpoint(path: Path) -> Checkpoint:
             text = file.metadata()["run"]
             tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
         files.require_intact(header := json.loads(text), path)
-        if header["format"] < files.FORMAT:
+        if header["format"] <= files.LAST_MIGRATED:
             return Checkpoint(**migrate_checkpoint(header, tensors))
         if header["sha256"] != _digest(tensors):
             raise ValueError("its tensors do not match their checksum")

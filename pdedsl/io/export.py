@@ -18,6 +18,8 @@ from pdedsl.analysis.fields import Field
 from pdedsl.compiler.compile import Readout
 from pdedsl.errors import ProblemError
 from pdedsl.language.printing import show
+from pdedsl.arrays import Array
+from pdedsl.problem import Problem
 from pdedsl.results.values import Values
 
 if TYPE_CHECKING:
@@ -41,16 +43,12 @@ class Module(nn.Module):
         return self.readout(self.field.jets, points).T
 
 
-def dataset(
-    solution: Values, expressions: Sequence[Any], given: Mapping[str, ArrayLike]
-) -> Dataset:
+def lattice(problem: Problem, given: Mapping[str, ArrayLike]) -> dict[str, Array]:
     """A coordinate that is not given gets 101 even nodes, or fewer in high dimension."""
-    import xarray  # slow to import
-
-    names = [x.name for x in solution.problem.coordinates]
+    names = [x.name for x in problem.coordinates]
     missing = {
         x: ends
-        for x, ends in zip(names, solution.problem.system.ranges, strict=True)
+        for x, ends in zip(names, problem.system.ranges, strict=True)
         if x not in given
     }
     count = min(NODES, max(int(DEFAULT_POINTS ** (1 / max(len(missing), 1))), 2))
@@ -64,6 +62,16 @@ def dataset(
     limits.require_at_most(
         prod(axis.size for axis in axes.values()), limits.EXPORTED_POINTS, "points"
     )
+    return axes
+
+
+def dataset(
+    solution: Values, expressions: Sequence[Any], given: Mapping[str, ArrayLike]
+) -> Dataset:
+    """On the `lattice`."""
+    import xarray  # slow to import
+
+    names, axes = [x.name for x in solution.problem.coordinates], lattice(solution.problem, given)
     dims = [name for name in names if axes[name].ndim]
     grid = axes | dict(
         zip(dims, np.meshgrid(*(axes[x] for x in dims), indexing="ij", sparse=True), strict=True)
@@ -109,4 +117,4 @@ def write(data: Dataset, path: Path) -> None:
                 path, index=False
             )
         case _:
-            raise ProblemError(f"{path} has no known ending.", "Use .nc, .npz or .csv.")
+            raise ProblemError(f"{path} has no known ending.", "Use .nc, .npz, .csv, .vtu, .vtk or .pvd.")

@@ -13,7 +13,8 @@ from filelock import FileLock, Timeout
 
 from pdedsl.errors import StorageError
 
-FORMAT = 3
+FORMAT = 4
+LAST_MIGRATED = 2  # format 4 only adds to format 3: domains, and finite elements
 INDEX = "solution.json"
 CHECKPOINT = "checkpoint.safetensors"
 LOCK = ".lock"

@@ -12,7 +12,7 @@ from pdedsl import limits
 from pdedsl.analysis.fields import Field as AnyField
 from pdedsl.engines.choice import ENGINES
 from pdedsl.errors import StorageError
-from pdedsl.io.files import FORMAT, INDEX, checksum, replace, require_intact
+from pdedsl.io.files import FORMAT, INDEX, LAST_MIGRATED, checksum, replace, require_intact
 from pdedsl.io.migrations import migrate_index
 from pdedsl.io.problems import problem_from_json, problem_to_json
 from pdedsl.problem import ExpandedProblem, Problem
@@ -66,7 +66,7 @@ def read(folder: Path) -> tuple[Problem, AnyField, Report]:
         limits.require_at_most((folder / INDEX).stat().st_size, MOST_INDEX_BYTES, "bytes")
         raw = json.loads((folder / INDEX).read_bytes())
         require_intact(raw, folder / INDEX)
-        entries = raw if raw["format"] == FORMAT else migrate_index(raw)
+        entries = raw if raw["format"] > LAST_MIGRATED else migrate_index(raw)
         index = _Index(**{name: entries[name] for name in _Index.model_fields})
         data = _weights(folder, index.sha256).read_bytes()
         if sha256(data).hexdigest() != index.sha256:

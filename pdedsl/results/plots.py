@@ -19,7 +19,7 @@ from pdedsl.arrays import Array
 from pdedsl.errors import AccuracyWarning, ProblemError
 from pdedsl.ir.system import System
 from pdedsl.results.figure import Figure
-from pdedsl.results.fronts import free_boundary
+from pdedsl.results.marks import mark_boundary, mark_inside, on_grid
 from pdedsl.results.points import broadcast
 from pdedsl.results.values import Values
 
@@ -75,23 +75,8 @@ class Layer:
 
     def marks(self, plot: Axes, axes: Mapping[str, Array], fixed: Mapping[str, float]) -> None:
         for selector in self.solution.selectors if self.solution else ():
-            if selector.statement.region.kind != "interior":
-                continue
-            found = free_boundary(selector, fixed)
-            for front in found:
-                if len(axes) == 2:
-                    plot.plot(*front.T, color="black", linewidth=0.7, scalex=False, scaley=False)
-                else:
-                    plot.axvline(float(front), color="black", linewidth=0.7, linestyle=":")
-            columns = broadcast(selector.system, {**_grid(axes), **fixed})
-            rows = np.column_stack([column.ravel() for column in columns])
-            on = selector.contact(rows) & selector.system.contains(rows)
-            if len(axes) == 1:
-                (x,) = axes.values()
-                plot.fill_between(x, 0, 1, on, color="0.92", transform=plot.get_xaxis_transform())
-            elif on.any():
-                table = on.reshape(columns[0].shape).astype(float)
-                plot.contourf(*axes.values(), table, [0.5, 1.5], colors=["0.8"])
+            inside = selector.statement.region.kind == "interior"
+            (mark_inside if inside else mark_boundary)(plot, selector, axes, fixed)
 
 
 def plot_solution(solution: Values, fixed: Mapping[str, float]) -> Figure:
@@ -136,7 +121,7 @@ def animate(solution: Values, fixed: Mapping[str, float], path: Path) -> None:
     figure = Figure((5.6 * len(unknowns), 4.4), layout="constrained")
     plots = list(figure.subplots(1, len(unknowns), squeeze=False).flat)
     films = [
-        [solution.evaluate(u, **_grid(axes), **view.fixed, **{t: time}) for time in times]
+        [solution.evaluate(u, **on_grid(axes), **view.fixed, **{t: time}) for time in times]
         for u in unknowns
     ]
     for plot, film, u in zip(plots, films, unknowns, strict=True):
@@ -192,7 +177,7 @@ def _curve(figure: SubFigure, layer: Layer, view: View) -> None:
 
 def _map(figure: SubFigure, layer: Layer, view: View, plot: Axes | None = None) -> None:
     plot = plot or figure.subplots(subplot_kw={"aspect": _aspect(view.axes)})
-    frame = layer.values(**_grid(view.axes), **view.fixed)
+    frame = layer.values(**on_grid(view.axes), **view.fixed)
     figure.colorbar(_images([plot], [frame], view.axes), ax=plot, label=label(layer.name))
     layer.marks(plot, view.axes, view.fixed)
 
@@ -215,16 +200,12 @@ def _panels(figure: SubFigure, layer: Layer, view: View) -> None:
     *rest, (t, span) = view.axes.items()
     plane, plots = dict(rest), list(figure.subplots(*PANELS, sharex=True, sharey=True).flat)
     times = np.linspace(span[0], span[-1], len(plots))
-    frames = [layer.values(**_grid(plane), **view.fixed, **{t: time}) for time in times]
+    frames = [layer.values(**on_grid(plane), **view.fixed, **{t: time}) for time in times]
     figure.colorbar(_images(plots, frames, plane), ax=plots, label=label(layer.name))
     for plot, time in zip(plots, times, strict=True):
         layer.marks(plot, plane, view.fixed | {t: time})
         plot.set(title=label(f"{t} = {time:.3g}"), aspect=_aspect(plane))
         plot.label_outer()
-
-
-def _grid(axes: Mapping[str, Array]) -> dict[str, Array]:
-    return dict(zip(axes, np.meshgrid(*axes.values()), strict=True))
 
 
 def _aspect(axes: Mapping[str, Array]) -> float:

@@ -237,6 +237,11 @@ class Selector:
         pairs = list(zip(self.visits, self.fades, strict=True))
         return any(v.any() for v, _ in pairs) and all((fades | ~v).all() for v, fades in pairs)
 
+    def fading(self, points: Array) -> Mask:
+        """Where the argument is on a side of a threshold from which nothing pushes it there."""
+        sides = zip(self._sides(self._read(points)), self.fades, strict=True)
+        return np.asarray(np.any([(level > 0) & fades for level, fades in sides], (0, 1)))
+
     def contact(self, points: Array) -> Mask:
         return np.maximum(*self._sides(self._read(points))).min(0) <= 0
 

@@ -40,6 +40,10 @@ class MeshFunction(Frames):
         kind = ("intervals", "triangles", "tetrahedra")[self.cells.dimension - 1]
         return self.with_times(f"{len(self.dofs)} {kind}")
 
+    @property
+    def simplices(self) -> Triangulation:
+        return self.cells
+
     def jets(self, points: Tensor, channels: Sequence[Channel]) -> list[Tensor]:
         own, d = points.to(self.times), self.cells.dimension
         table = look_up(self._table, *own[:, :d].unbind(1))
