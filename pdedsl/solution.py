@@ -10,8 +10,8 @@ import sympy as sp
 import torch
 from numpy.typing import ArrayLike
 
-from pdedsl.io import export, files, solutions, vtk
 from pdedsl.errors import StorageError
+from pdedsl.io import export, files, solutions, vtk
 from pdedsl.language.parameters import fixed_values
 from pdedsl.results.claims import claims
 from pdedsl.results.values import Values
@@ -60,7 +60,9 @@ class Solution(Values):
         """The unknowns, or these expressions, on a grid. A coordinate is a number or an array."""
         return export.dataset(self, expressions or self.problem.unknowns, coordinates)
 
-    def export(self, path: str | PathLike[str], /, *expressions: Any, **coordinates: ArrayLike) -> None:
+    def export(
+        self, path: str | PathLike[str], /, *expressions: Any, **coordinates: ArrayLike
+    ) -> None:
         """Write the unknowns, or these expressions, to a file whose ending tells its format.
 
         `.nc`, `.npz` and `.csv` have the grid of `to_xarray`. For ParaView, `.vtu` and `.vtk` have

@@ -7,8 +7,20 @@ import torch
 
 from benchmarks.cases import case
 from pdedsl import (
-    Ball, Box, Inclusion, On, Polygon, Problem, UnsupportedError, bracket, div, dn, grad,
-    laplacian, solve, solve_all,
+    Ball,
+    Box,
+    Inclusion,
+    On,
+    Polygon,
+    Problem,
+    UnsupportedError,
+    bracket,
+    div,
+    dn,
+    grad,
+    laplacian,
+    solve,
+    solve_all,
 )
 from pdedsl.engines.fem.element import element
 from tests.common import H, Sgn, shipped, solved, t, x, y
@@ -40,14 +52,18 @@ def test_the_tolerance_is_met(name):
 
 def test_the_order_is_three_at_a_free_boundary():
     rough, sharp = (solve(shipped("obstacle"), tol, method="fem") for tol in (2e-3, 5e-5))
-    errors, cells = zip(*((case("obstacle").error(s), len(s.field.dofs)) for s in (rough, sharp)), strict=True)
+    errors, cells = zip(
+        *((case("obstacle").error(s), len(s.field.dofs)) for s in (rough, sharp)), strict=True
+    )
     assert 2 * np.log(errors[0] / errors[1]) / np.log(cells[1] / cells[0]) > 2.5
 
 
 def test_a_curved_solid_and_that_it_leaves_no_trace(capfd):
     w, ball = sp.Function("u")(x, y, z), Ball((x, y, z))
     problem = Problem(
-        sp.Eq(-laplacian(w, x, y, z), 6), domain=ball, boundary=On(ball.boundary, sp.Eq(dn(w), -2 * w))
+        sp.Eq(-laplacian(w, x, y, z), 6),
+        domain=ball,
+        boundary=On(ball.boundary, sp.Eq(dn(w), -2 * w)),
     )
     np.random.seed(1)
     solution = solve(problem, 5e-3, method="fem")
@@ -90,7 +106,10 @@ def test_friction_on_a_wall():
 
 def test_a_nonlinear_flux_and_one_that_is_no_divergence():
     exact, g = sp.exp(x / 2 + y / 3), grad(u, x, y)
-    for operator in (div((1 + g.dot(g)) * g, x, y), (2 + x * y) * u.diff(x, 2) + u.diff(x, y) + u.diff(y, 2)):
+    for operator in (
+        div((1 + g.dot(g)) * g, x, y),
+        (2 + x * y) * u.diff(x, 2) + u.diff(x, y) + u.diff(y, 2),
+    ):
         equation = sp.Eq(operator, operator.subs(u, exact).doit())
         problem = Problem(equation, domain=DISC, boundary=On(DISC.boundary, sp.Eq(u, exact)))
         value = solve(problem, 1e-4, method="fem").evaluate(u, x=0.2, y=0.3)
@@ -125,7 +144,9 @@ def test_a_wave():
 def test_all_states_on_a_disc():
     """With a hot core of radius R, u(0) = 1 + 5R², where -10 R² log R = 1."""
     problem = Problem(
-        Inclusion(-laplacian(u, x, y), 20 * H(u - 1)), domain=DISC, boundary=On(DISC.boundary, sp.Eq(u, 0))
+        Inclusion(-laplacian(u, x, y), 20 * H(u - 1)),
+        domain=DISC,
+        boundary=On(DISC.boundary, sp.Eq(u, 0)),
     )
     both = bracket(problem, method="classical")
     assert (both.holds, both.unique) == (True, False)
@@ -143,7 +164,9 @@ def test_its_derivatives_follow_curved_cells():
     slopes = torch.func.vmap(torch.func.grad(lambda p: module(p[None]).sum()))(points)
     with torch.inference_mode():
         stated = solution.evaluate(w.diff(y), x=[0.3, 0.01], y=[0.402, 0.1])
-    steps = solution.evaluate(w, x=[0.3, 0.01], y=np.array([[0.402, 0.1]]) + np.array([[1e-7], [-1e-7]]))
+    steps = solution.evaluate(
+        w, x=[0.3, 0.01], y=np.array([[0.402, 0.1]]) + np.array([[1e-7], [-1e-7]])
+    )
     assert slopes[:, 1].numpy() == pytest.approx(stated, rel=1e-6)
     assert stated == pytest.approx((steps[0] - steps[1]) / 2e-7, rel=1e-4)
 

@@ -6,7 +6,19 @@ import numpy as np
 import pytest
 import sympy as sp
 
-from pdedsl import LimitError, Mesh, On, Problem, ProblemError, div, dn, grad, laplacian, load, solve
+from pdedsl import (
+    LimitError,
+    Mesh,
+    On,
+    Problem,
+    ProblemError,
+    div,
+    dn,
+    grad,
+    laplacian,
+    load,
+    solve,
+)
 from tests.common import ROOT, x, y
 
 z = sp.Symbol("z", real=True)
@@ -17,7 +29,10 @@ WALLS = sorted(path.name for path in MESHES.glob("wall-*.msh"))
 def wall(path, coordinates=(x, y)):
     """u is 0, 1/21 and 1 at x = 0, 1 and 2, and linear between them."""
     u, mesh = sp.Function("u")(*coordinates), Mesh(path, coordinates)
-    k, ends = 20 * mesh.indicator("steel") + mesh.indicator("wool"), [mesh.part("hot"), mesh.part("cold")]
+    k, ends = (
+        20 * mesh.indicator("steel") + mesh.indicator("wool"),
+        [mesh.part("hot"), mesh.part("cold")],
+    )
     return Problem(
         sp.Eq(div(k * grad(u, *coordinates), *coordinates), 0),
         domain=mesh,
@@ -53,8 +68,12 @@ def test_line_endings_and_a_byte_order_mark_change_nothing(name, tmp_path):
 
 def test_cells_of_second_order_stay_curved():
     u, disc = sp.Function("u")(x, y), Mesh(MESHES / "disc.msh", (x, y))
-    problem = Problem(sp.Eq(-laplacian(u, x, y), 4), domain=disc, boundary=On(disc.boundary, sp.Eq(u, 0)))
-    values = solve(problem, method="classical").evaluate(u, x=[0, 0.995 * 0.6, 0.8], y=[0, 0.995 * 0.8, 0.8])
+    problem = Problem(
+        sp.Eq(-laplacian(u, x, y), 4), domain=disc, boundary=On(disc.boundary, sp.Eq(u, 0))
+    )
+    values = solve(problem, method="classical").evaluate(
+        u, x=[0, 0.995 * 0.6, 0.8], y=[0, 0.995 * 0.8, 0.8]
+    )
     assert values == pytest.approx([1, 1 - 0.995**2, np.nan], abs=3e-4, nan_ok=True)
 
 
@@ -80,7 +99,11 @@ def test_a_stored_solution_needs_no_mesh_file(tmp_path):
         ("wall-4.2-binary", lambda data: data[:-200], "cut short"),
         ("wall-4.2-binary", lambda data: data.replace(b"\n", b"\r\n"), "line endings"),
         ("wall-4.2", lambda data: data.replace(b"4.2 0", b"5.0 0"), "version"),
-        ("wall-4.2", lambda data: data.replace(b"$Nodes\n", b"$Nodes\n9999999999"), "fewer entries"),
+        (
+            "wall-4.2",
+            lambda data: data.replace(b"$Nodes\n", b"$Nodes\n9999999999"),
+            "fewer entries",
+        ),
         ("wall-2.2", lambda data: data.replace(b"\n1 0 0 0", b"\n999 0 0 0"), "does not list"),
         ("wall-2.2", lambda data: data.replace(b"\n1 0 0 0", b"\n1 nan 0 0"), "not finite"),
         ("wall-2.2", lambda data: data.replace(b"\n1 0 0 0", b"\n1 0 0 1"), "plane"),

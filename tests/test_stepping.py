@@ -15,7 +15,9 @@ from pdedsl.numerics.refinement import richardson_error
 from tests.common import evolving, w, x, y
 
 
-@pytest.mark.parametrize(("name", "tol"), [("sandpile", 1e-2), ("cantilever", 1e-3), ("robertson", 1e-3)])
+@pytest.mark.parametrize(
+    ("name", "tol"), [("sandpile", 1e-2), ("cantilever", 1e-3), ("robertson", 1e-3)]
+)
 def test_the_tolerance_is_met(name, tol):
     solution = solve(case(name).problem, tol, method="classical")
     assert solution.converged

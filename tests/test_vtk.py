@@ -41,7 +41,9 @@ def test_a_series_in_time(tmp_path):
 
 def test_a_name_stays_text(tmp_path):
     odd, line = sp.Function('θ <a b="c">')(x), Box((x, 0, 1))
-    problem = Problem(sp.Eq(odd.diff(x, 2), 1), domain=line, boundary=On(line.boundary, sp.Eq(odd, 0)))
+    problem = Problem(
+        sp.Eq(odd.diff(x, 2), 1), domain=line, boundary=On(line.boundary, sp.Eq(odd, 0))
+    )
     solve(problem, method="grid").export(tmp_path / "u.vtu")
     assert list(meshio.read(tmp_path / "u.vtu").point_data) == [odd.name]
 

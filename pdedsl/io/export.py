@@ -15,10 +15,10 @@ from torch import Tensor, nn
 
 from pdedsl import limits
 from pdedsl.analysis.fields import Field
+from pdedsl.arrays import Array
 from pdedsl.compiler.compile import Readout
 from pdedsl.errors import ProblemError
 from pdedsl.language.printing import show
-from pdedsl.arrays import Array
 from pdedsl.problem import Problem
 from pdedsl.results.values import Values
 
@@ -47,9 +47,7 @@ def lattice(problem: Problem, given: Mapping[str, ArrayLike]) -> dict[str, Array
     """A coordinate that is not given gets 101 even nodes, or fewer in high dimension."""
     names = [x.name for x in problem.coordinates]
     missing = {
-        x: ends
-        for x, ends in zip(names, problem.system.ranges, strict=True)
-        if x not in given
+        x: ends for x, ends in zip(names, problem.system.ranges, strict=True) if x not in given
     }
     count = min(NODES, max(int(DEFAULT_POINTS ** (1 / max(len(missing), 1))), 2))
     axes = {name: np.linspace(*ends, count) for name, ends in missing.items()} | {
@@ -117,4 +115,6 @@ def write(data: Dataset, path: Path) -> None:
                 path, index=False
             )
         case _:
-            raise ProblemError(f"{path} has no known ending.", "Use .nc, .npz, .csv, .vtu, .vtk or .pvd.")
+            raise ProblemError(
+                f"{path} has no known ending.", "Use .nc, .npz, .csv, .vtu, .vtk or .pvd."
+            )

@@ -22,7 +22,11 @@ from pdedsl.results.values import Values
 ENDINGS = (".vtu", ".vtk", ".pvd")
 FRAMES = 21
 QUADRATIC = {1: "line3", 2: "triangle6", 3: "tetra10"}
-BOXES = {1: ("line", [0, 1]), 2: ("quad", [0, 2, 3, 1]), 3: ("hexahedron", [0, 4, 6, 2, 1, 5, 7, 3])}
+BOXES = {
+    1: ("line", [0, 1]),
+    2: ("quad", [0, 2, 3, 1]),
+    3: ("hexahedron", [0, 4, 6, 2, 1, 5, 7, 3]),
+}
 
 
 def write_vtk(

@@ -51,7 +51,9 @@ def mark_boundary(
     v, names = system.variables, [x.name for x in system.variables.declared]
     if not set(names[: v.dimension]) <= set(axes):
         return
-    where = SamplingRegion(selector.statement.region, system.window, v.family, system.span, HOST_FLOAT64)
+    where = SamplingRegion(
+        selector.statement.region, system.window, v.family, system.span, HOST_FLOAT64
+    )
     batch = where.draw(BOUNDARY_POINTS, np.random.default_rng(0))
     points = torch.stack(batch.coordinates, 1).numpy()
     for name, value in fixed.items():

@@ -20,7 +20,6 @@ from pdedsl.errors import AccuracyWarning, ProblemError
 from pdedsl.ir.system import System
 from pdedsl.results.figure import Figure
 from pdedsl.results.marks import mark_boundary, mark_inside, on_grid
-from pdedsl.results.points import broadcast
 from pdedsl.results.values import Values
 
 PANELS = (2, 3)

@@ -1,5 +1,7 @@
 """Pair each equation with the unknown whose nodes it stands on."""
 
+from collections.abc import Mapping
+
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
@@ -8,13 +10,18 @@ from pdedsl.ir.system import Statement, System
 from pdedsl.ir.variables import Jet, Variables
 
 
-def owners(system: System) -> Indices:
-    """That of its leading derivative if it has one, and else the one it differentiates most."""
+def owners(system: System, given: Mapping[int, int] | None = None) -> Indices:
+    """That of its leading derivative if it has one, and else the one it differentiates most.
+
+    Some are `given`, by their rows.
+    """
     v, equations = system.variables, system.equations
     weights = np.array([highest_orders(e, v).sum(1) + holds_unknowns(e, v) for e in equations])
     for row, equation in zip(weights, equations, strict=True):
         if equation.lead is not None:
             row[v.jets[equation.lead].unknown] += 10
+    for number, unknown in (given or {}).items():
+        weights[number, unknown] += 100
     return linear_sum_assignment(weights, maximize=True)[1]
 
 

@@ -8,33 +8,80 @@ from pdedsl.ir.system import Statement, System
 
 
 @dataclass(frozen=True)
+class Law:
+    """An equation that gives a `flux` from the gradients of its `potentials`, as σ ∈ Sgn(u_x)."""
+
+    row: int
+    flux: int
+    potentials: frozenset[int]
+
+
+@dataclass(frozen=True)
 class Roles:
-    """A `diffused` unknown has second derivatives, and a `carried` one only first ones, in its own
-    equation. A `pressure` enforces a constraint on the diffused ones. The rest have no derivatives.
+    """A `diffused` unknown has second derivatives in its own equation, or is a law's potential.
+
+    A `carried` one has only first derivatives there. A `pressure` enforces a constraint on the
+    diffused ones. The rest are the fluxes of `laws`, or have no derivatives.
     """
 
     owners: Indices
     diffused: frozenset[int]
     carried: frozenset[int]
     pressures: frozenset[int]
+    laws: tuple[Law, ...]
 
     @property
     def with_conditions(self) -> list[int]:
         return sorted(self.diffused | self.carried | self.pressures)
 
+    @property
+    def fluxes(self) -> list[int]:
+        return [law.flux for law in self.laws]
+
 
 def find_roles(system: System) -> Roles:
-    own = owners(system)
     orders = [_orders(equation, system) for equation in system.equations]
+    laws = _laws(system, orders)
+    own = owners(system, {law.row: law.flux for law in laws})
     diffused = {int(u) for u, order in zip(own, orders, strict=True) if order.get(u) == 2}
+    diffused |= {u for law in laws for u in law.potentials}
     carried, pressures = set(), set()
     for u, order, equation in zip(own.tolist(), orders, system.equations, strict=True):
+        if u in diffused or any(law.flux == u for law in laws):
+            continue
         pushes = any(other.get(u) == 1 for other in orders)
         if order.get(u) == 1:
             carried.add(u)
         elif u not in order and pushes and set(order) <= diffused and not equation.expr.terms:
             pressures.update([u] * (max(order.values(), default=0) == 1))
-    return Roles(own, frozenset(diffused), frozenset(carried), frozenset(pressures))
+    return Roles(own, frozenset(diffused), frozenset(carried), frozenset(pressures), laws)
+
+
+def _laws(system: System, orders: list[dict[int, int]]) -> tuple[Law, ...]:
+    """A flux has no derivative in its law, and a first one in another equation.
+
+    A smooth law for the divergence of diffused unknowns is left to be a pressure's constraint.
+    """
+    v, equations, laws = system.variables, system.equations, list[Law]()
+    highest = [max(order.get(u, 0) for order in orders) for u in range(len(v.unknowns))]
+
+    def preference(row: int) -> tuple[bool, int]:
+        return not equations[row].expr.terms, len(orders[row])
+
+    for row in sorted(range(len(equations)), key=preference):
+        order, equation = orders[row], equations[row]
+        lead = equation.lead
+        has_rate = lead is not None and v.time_order(lead) and not v.space_order(lead)
+        constrains = not equation.expr.terms and all(highest[u] == 2 for u in order)
+        if has_rate or constrains or max(order.values(), default=0) != 1:
+            continue
+        taken = {law.flux for law in laws}
+        potentials = {u for law in laws for u in law.potentials}
+        held = {jet.unknown for jet in jets_of(equation, v)} - set(order) - taken - potentials
+        fluxes = [u for u in sorted(held) if highest[u] == 1 and not system.time_orders[u]]
+        if fluxes and not taken & set(order):
+            laws.append(Law(row, fluxes[0], frozenset(order)))
+    return tuple(laws)
 
 
 def _orders(statement: Statement, system: System) -> dict[int, int]:

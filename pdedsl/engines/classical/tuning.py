@@ -16,6 +16,7 @@ class Tuning:
     envelope_k: float = 4096.0  # for cusps on the first mesh, in natural units
     least_width: float = 1e-6  # of a ramp on the first mesh, in sizes of its argument
     margin: float = 1e-3  # of a jump, on the first mesh: above the noise of a linear solve
+    leak: float = 1e-8  # where a graph fixes a gradient, nothing else may fix its flux
     narrowest: float = 1e-10  # a narrower ramp would be set off by rounding
     gentle_k: float = 0.01  # in natural units: a proximal step with it never leaps a jump
 

@@ -16,7 +16,9 @@ def why_no_weak_form(system: System) -> str | None:
             order, u = v.space_order(jet), v.jets[jet].unknown
             if order > 1 + inside:
                 return f"{show(jet)} in {statement.label}, which is of too high an order"
-            allowed = roles.diffused if order == 2 else roles.with_conditions
+            if order and not inside and u in roles.fluxes:
+                return f"{show(jet)} in {statement.label}, which is the derivative of a flux"
+            allowed = roles.diffused if order == 2 else roles.with_conditions + roles.fluxes
             hyperbolic = u in roles.carried and statement is not _own_equation(u, system, roles)
             if inside and order and (u not in allowed or hyperbolic):
                 return f"{show(jet)} in {statement.label}, as no equation diffuses that unknown"

@@ -113,9 +113,12 @@ class Conditions:
         """An unknown for each, by preference one that it holds, and that diffuses."""
         candidates, v = self.roles.with_conditions, self.system.variables
         diffused = np.isin(candidates, list(self.roles.diffused))
-        holds = np.array([holds_unknowns(s, v)[candidates] for s in statements], int)
         if not statements:
             return []
+        holds = np.array([holds_unknowns(s, v) for s in statements])
+        for law in self.roles.laws:  # a condition on a flux is one on its potential's slope
+            holds[:, list(law.potentials)] |= holds[:, [law.flux]]
+        holds = holds[:, candidates]
         for statement, row in zip(statements, holds, strict=True):
             if not row.any() or len(statements) > len(candidates):
                 raise UnsupportedError(

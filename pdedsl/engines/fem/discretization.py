@@ -11,11 +11,12 @@ from scipy import sparse
 
 from pdedsl.analysis.scales import RowScaling, Scales
 from pdedsl.arrays import Array, Indices
-from pdedsl.compiler.compile import CompiledProblem
+from pdedsl.compiler.compile import Block, CompiledProblem
 from pdedsl.compiler.on_arrays import run
 from pdedsl.engines.classical.discretization import Discretization, Smoothing
 from pdedsl.engines.classical.initial import initial_data
 from pdedsl.engines.classical.patches import Flux, Inputs, Patch, may_act, with_time
+from pdedsl.engines.classical.tuning import TUNING
 from pdedsl.engines.fem.conditions import Conditions, Stretch
 from pdedsl.engines.fem.form import Integrand, WeakForm, WeakTerm
 from pdedsl.engines.fem.function import MeshFunction
@@ -34,7 +35,7 @@ class ElementDiscretization(Discretization):
         compiled: CompiledProblem,
         form: WeakForm,
         conditions: Conditions,
-        scaling: RowScaling,
+        scalings: Sequence[RowScaling],
         scales: Scales,
         space: Space,
     ) -> None:
@@ -44,8 +45,9 @@ class ElementDiscretization(Discretization):
         self.space = space
         self.stretches = conditions.stretches(space)
         sizes, depth = scales.sizes, self.system.time_depth
-        self.matrices = Matrices(space, self.stretches, form.roles.pressures, sizes, depth)
-        patches = [self._interior(scaling)]
+        self.matrices = Matrices(space, self.stretches, form.roles, sizes, depth)
+        patches = [self._interior(scalings[0])]
+        patches += self._laws(form.laws, scalings[1]) if form.laws else []
         patches += [patch for stretch in self.stretches for patch in self._boundary(stretch)]
         super().__init__(compiled, scales, space.nodes, form.roles.owners, patches)
         self.pressures = Pressures(space, conditions, self.stretches, self.size)
@@ -77,6 +79,29 @@ class ElementDiscretization(Discretization):
             spread=self._spread_inside,
             divergences=list(map(self._fluxes, form.terms)),
         )
+
+    def _laws(self, block: Block, scaling: RowScaling) -> list[Patch]:
+        """At the sites, and on the rim. Where a graph fixes a gradient, only the leak fixes its flux."""
+        space, matrices = self.space, self.matrices
+        places = [
+            (np.arange(len(space.dx)), matrices.site_slots, matrices.at_sites),
+            (space.rim, matrices.rim_slots, matrices.for_fluxes),
+        ]
+        return [
+            Patch(
+                block,
+                scaling,
+                tuple(range(len(slots))),
+                slots,
+                self._inputs(block.expressions, sites, []),
+                matrices.channels(derivative, block.channels),
+                *self._grades(space.widths[space.cell_of[sites]]),
+                spread=np.zeros_like,
+                leak=TUNING.leak,
+            )
+            for sites, slots, derivative in places
+            if len(sites)
+        ]
 
     def _boundary(self, stretch: Stretch) -> Iterator[Patch]:
         space, points, first = self.space, stretch.points, 0
@@ -180,7 +205,7 @@ class ElementDiscretization(Discretization):
         return Structure(
             self.memory,
             volumes=volumes,
-            multipliers=[stretch.slots for stretch in self.stretches],
+            multipliers=self.matrices.local_slots,
             coarse=lambda: self._from_vertices,
             is_banded=self.space.dimension == 1,
         )

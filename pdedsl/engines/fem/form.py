@@ -25,6 +25,7 @@ from pdedsl.ir.regions import boundary
 from pdedsl.ir.system import Statement
 from pdedsl.ir.variables import Variables
 from pdedsl.language.expressions import ordered, slope
+from pdedsl.language.terms import SetExpr
 
 WIDTH = sp.Dummy("h", positive=True)
 FACTOR = sp.Dummy("factor", real=True)  # of a viscosity or an inflow: it comes as a last channel
@@ -72,7 +73,8 @@ class WeakTerm:
 class WeakForm:
     """`block` takes the mean at each node of each of `means`, and the value of each of `terms`.
 
-    `fits` tells whether the meshes fit the jumps of a switch.
+    Its rows have the scales of those of `strong`. The `laws` hold at the sites, and the nodes of
+    their fluxes only take the means. `fits` tells whether the meshes fit the jumps of a switch.
     """
 
     def __init__(
@@ -86,7 +88,18 @@ class WeakForm:
         self._means: dict[sp.Expr, sp.Symbol] = {}
         self._replaced: dict[sp.Expr, sp.Expr] = {}
         self.densities: list[sp.Expr] = []
-        equations = [self._nodal(*pair) for pair in enumerate(self.system.equations)]
+        stated = self.system.equations
+        laws = [stated[law.row] for law in self.roles.laws]
+        self.laws = Block(laws, self.v, shifted, compiled.side) if laws else None
+        fluxes = {law.row: self.v.values[law.flux] for law in self.roles.laws}
+        equations = [
+            self._mean_flux(row, equation, fluxes[row])
+            if row in fluxes
+            else self._nodal(row, equation)
+            for row, equation in enumerate(stated)
+        ]
+        strong = [_plain(e, fluxes[row]) if row in fluxes else e for row, e in enumerate(stated)]
+        self.strong = Block(strong, self.v, shifted, compiled.side)
         self.means = [self._integrand("source", expr) for expr in self._means]
         cells = CellTerms(
             self._means,
@@ -109,6 +122,9 @@ class WeakForm:
         if not c.has(*self.v.coordinates[: self.v.dimension]):
             return c
         return self._means.setdefault(c, sp.Dummy("mean", real=True))
+
+    def _mean_flux(self, row: int, law: Statement, flux: sp.Symbol) -> Statement:
+        return _plain(law, flux - self._term(row, [self._integrand("source", flux)]))
 
     def _nodal(self, row: int, equation: Statement) -> Statement:
         """It is ⟨ρ·equation⟩ / ⟨ρ⟩, for the density ρ that frees its diffusion of a weight."""
@@ -141,7 +157,8 @@ class WeakForm:
         domain, it brings the value that a condition gives.
         """
         v, owner = self.v, int(self.roles.owners[row])
-        if owner not in self.roles.diffused | self.roles.carried:
+        by_law = any(owner in law.potentials for law in self.roles.laws)
+        if by_law or owner not in self.roles.diffused | self.roles.carried:
             return []
         u = v.values[owner]
         slopes = [v.differentiated(u, axis) for axis in range(v.dimension)]
@@ -172,3 +189,7 @@ class WeakForm:
         if not (faces := [face for statement in own for face in statement.region.faces]):
             return 1
         return -Probe(self.v, system.geometry, system.span, boundary(*faces), {}).sign(outward) or 1
+
+
+def _plain(equation: Statement, residual: sp.Expr) -> Statement:
+    return Statement(equation.label, equation.region, SetExpr(residual))

@@ -42,8 +42,8 @@ class Triangulations(Meshes):
         self.outline = Outline(self.system)
         self.form = WeakForm(compiled, shifted, self.outline.fits)
         self.conditions = Conditions(self.analysis, self.scales, self.form.roles, shifted)
-        inside = (compiled.shifted if shifted else compiled.plain)[0]
-        self.scaling = self.analysis.row_scaling(inside, self.scales)
+        blocks = filter(None, [self.form.strong, self.form.laws])
+        self.scalings = [self.analysis.row_scaling(block, self.scales) for block in blocks]
         self._latest: tuple[Field, float, FittedMesh, Array] | None = None  # with its indicators
         self._space: Space | None = None
         self._totals = [inf, inf]  # of the last two meshes' indicators
@@ -123,7 +123,7 @@ class Triangulations(Meshes):
         self.work.require_room(len(mesh) * len(element(self.dimension).nodes) ** 2 / 5000)
         self._space = Space(mesh, self.system.periodic)
         return ElementDiscretization(
-            self.compiled, self.form, self.conditions, self.scaling, self.scales, self._space
+            self.compiled, self.form, self.conditions, self.scalings, self.scales, self._space
         )
 
     def solve(self, index: float, start: Field | None, choose: bool) -> Field:

@@ -7,11 +7,12 @@ from operator import add
 import numpy as np
 from scipy import sparse
 
-from pdedsl.arrays import Array
+from pdedsl.arrays import Array, Indices
 from pdedsl.compiler.operators import Channel
 from pdedsl.engines.classical.patches import ChannelMatrices
+from pdedsl.engines.classical.roles import Roles
 from pdedsl.engines.fem.conditions import Stretch
-from pdedsl.engines.fem.space import Space
+from pdedsl.engines.fem.space import Space, selection
 from pdedsl.engines.fem.tuning import TUNING
 
 Derivative = Callable[[int, list[int]], sparse.csr_array]
@@ -19,22 +20,38 @@ Derivative = Callable[[int, list[int]], sparse.csr_array]
 
 
 class Matrices:
-    """`sizes` are those of the unknowns, and `depth` is the highest order in time."""
+    """`sizes` are those of the unknowns, and `depth` is the highest order in time.
+
+    The flux of a law jumps from cell to cell, so it has a slot at each site, and one more on the rim.
+    """
 
     def __init__(
         self,
         space: Space,
         stretches: Sequence[Stretch],
-        pressures: frozenset[int],
+        roles: Roles,
         sizes: Array,
         depth: int,
     ) -> None:
         self.space = space
         self.stretches = stretches
-        self.pressures = pressures
+        self.pressures = roles.pressures
+        self.fluxes = roles.fluxes
         self.sizes = sizes
         self.depth = depth
-        self.size = len(sizes) * len(space.nodes) + sum(s.slots.size for s in stretches)
+        first = len(sizes) * len(space.nodes) + sum(s.slots.size for s in stretches)
+        count = len(space.dx) + len(space.rim)
+        self.size = first + len(self.fluxes) * count
+        slots = np.arange(first, self.size).reshape(len(self.fluxes), count)
+        self.site_slots, self.rim_slots = np.hsplit(slots, [len(space.dx)])
+
+    @property
+    def local_slots(self) -> list[Indices]:
+        """Tables of all that is not nodal. What is in one column lives at one point."""
+        tables = [np.vstack([s.slots, self.rim_slots[:, s.points]]) for s in self.stretches]
+        held = np.concatenate([np.zeros(0, int), *(s.points for s in self.stretches)])
+        tables += [np.delete(self.rim_slots, held, 1), self.site_slots]
+        return [table for table in tables if table.size]
 
     def channels(self, derivative: Derivative, channels: Sequence[Channel]) -> ChannelMatrices:
         d, points = self.space.dimension, derivative(0, []).shape[0]
@@ -54,6 +71,8 @@ class Matrices:
         return sparse.csr_array((matrix.data, columns, matrix.indptr), (matrix.shape[0], self.size))
 
     def at_sites(self, unknown: int, axes: list[int]) -> sparse.csr_array:
+        if unknown in self.fluxes and not axes:
+            return selection(self.site_slots[self.fluxes.index(unknown)], self.size)
         return self.placed(self.space.gradients[axes[0]] if axes else self.space.gather, unknown)
 
     def multiplier(self, unknown: int, axes: list[int]) -> sparse.csr_array:
@@ -72,11 +91,13 @@ class Matrices:
         return sparse.csr_array((entries[row], places), (len(space.rim), self.size))
 
     def for_conditions(self, unknown: int, axes: list[int]) -> sparse.csr_array:
+        if unknown in self.fluxes:
+            return selection(self.rim_slots[self.fluxes.index(unknown)], self.size)
         return self.at_sites(unknown, axes)[self.space.rim] + self.multiplier(unknown, axes)
 
     def for_fluxes(self, unknown: int, axes: list[int]) -> sparse.csr_array:
         """On the rim. What is carried in has a term of its own."""
-        if axes or unknown in self.pressures:
+        if axes or unknown in self.pressures or unknown in self.fluxes:
             return self.for_conditions(unknown, axes)
         return self.at_sites(unknown, axes)[self.space.rim]
 
@@ -85,14 +106,18 @@ class Matrices:
         space = self.space
         if not axes:
             return self.placed(sparse.eye_array(len(space.nodes), format="csr"), unknown)
+        if unknown in self.fluxes:
+            return self._by_parts(unknown, [], axes[0])
         if len(axes) == 1:
             inside = space.mean @ self.at_sites(unknown, axes)
             if unknown not in self.pressures:
                 return inside
             return inside + space.through_rim(axes[0]) @ self.multiplier(unknown, [])
-        halves = [
-            space.by_parts(outer) @ self.at_sites(unknown, [inner])
-            + space.through_rim(outer) @ self.for_fluxes(unknown, [inner])
-            for inner, outer in (axes, axes[::-1])
-        ]
-        return (halves[0] + halves[1]) / 2
+        first, second = axes
+        return (
+            self._by_parts(unknown, [first], second) + self._by_parts(unknown, [second], first)
+        ) / 2
+
+    def _by_parts(self, unknown: int, axes: list[int], last: int) -> sparse.csr_array:
+        inside = self.space.by_parts(last) @ self.at_sites(unknown, axes)
+        return inside + self.space.through_rim(last) @ self.for_fluxes(unknown, axes)

@@ -14,6 +14,7 @@ from pdedsl.compiler.compile import CompiledProblem
 from pdedsl.compiler.on_arrays import run
 from pdedsl.engines.classical.discretization import Discretization
 from pdedsl.engines.classical.patches import Patch, with_time
+from pdedsl.engines.classical.tuning import TUNING as SHARED
 from pdedsl.engines.grid.balances import diffuses_nonlinearly
 from pdedsl.engines.grid.channels import Stencils
 from pdedsl.engines.grid.divergences import fluxes_of
@@ -70,7 +71,7 @@ class GridDiscretization(Discretization):
             self.stencils.at(block.channels, place.nodes, place.shifts),
             spacings=np.array([[axis.period / axis.cells / 2 for axis in mesh.axes]]),
             grades=0,
-            leak=TUNING.leak * bool(layout.staggered),
+            leak=SHARED.leak * bool(layout.staggered),
             spread=partial(_cell_range, mesh, place.nodes),
             divergences=[
                 fluxes_of(term, place, self.stencils, layout.interfaces, layout.owners[term.row])

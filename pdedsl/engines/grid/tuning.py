@@ -19,7 +19,6 @@ class Tuning:
     uniform_share: float = 0.15  # of the nodes, for what the coarser mesh missed
 
     # Evolution.
-    leak: float = 1e-8  # if a constraint holds in every cell, nothing else fixes its flux
     front_blur: float = 0.3  # times √N of N cells: a front then moves a cell or so in a step
     cell_samples: tuple[int, ...] = (1, 64, 4, 2)  # along each axis, for the mean of rough data
     rough: float = 0.02  # of the data's range: a cell's mean this far from its node shows a jump
