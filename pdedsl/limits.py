@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import sympy as sp
 
@@ -25,8 +25,6 @@ EXPRESSION_DEPTH = 80
 SUM_TERMS = 2000
 EXPANDED_NODES = 200_000
 SYMPY_CALLS = 2_000_000
-
-T = TypeVar("T")
 
 
 def require_at_most(count: int, limit: int, what: str) -> None:
@@ -55,7 +53,7 @@ class _OutOfCallsError(BaseException):
     """Not an Exception, so that sympy's own handlers let it through."""
 
 
-def bounded(job: Callable[[], T], what: str, calls: int = SYMPY_CALLS) -> T:
+def bounded[T](job: Callable[[], T], what: str, calls: int = SYMPY_CALLS) -> T:
     """Run a sympy job that may never end.
 
     Counting calls works in any thread and on any platform, which an alarm signal does not.

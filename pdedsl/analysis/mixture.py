@@ -86,7 +86,7 @@ def lattice(count: int, lo: Array, hi: Array, rng: np.random.Generator) -> Array
     free = lo < hi
     ratio = 2.0
     for _ in range(30):  # the golden ratio of this dimension
-        ratio = (1 + ratio) ** (1 / max(free.sum() + 1, 2))
+        ratio = (1 + ratio) ** (1 / max(int(free.sum()) + 1, 2))
     steps = np.arange(count)[:, None] * ratio ** -np.cumsum(free, dtype=float)
     unit = (steps + rng.random(len(lo))) % 1 if free.sum() <= 6 else rng.random(steps.shape)
     return lo + unit * (hi - lo)

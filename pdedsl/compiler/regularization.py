@@ -2,14 +2,10 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Generic, TypeVar
-
-T = TypeVar("T")
-U = TypeVar("U")
 
 
 @dataclass(frozen=True)
-class Regularization(Generic[T]):
+class Regularization[T]:
     """For each of a block's `uses`, its k, and for a ramp its centring.
 
     A centring of 0 gives the envelope, and 1 a ramp whose middle is on the jump.
@@ -27,5 +23,5 @@ class Regularization(Generic[T]):
         """As the last inputs of the block's program."""
         return [*self.k, *self.centring]
 
-    def map(self, convert: Callable[[T], U]) -> "Regularization[U]":
+    def map[U](self, convert: Callable[[T], U]) -> "Regularization[U]":
         return Regularization([*map(convert, self.k)], [*map(convert, self.centring)])

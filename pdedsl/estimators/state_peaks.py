@@ -68,7 +68,8 @@ def _crossings(
     readout: Readout, field: Field, points: Tensor, values: Array, level: float
 ) -> Tensor:
     below, above = (
-        points[np.resize(np.flatnonzero(side), PAIRS)] for side in (values < level, values > level)
+        points[torch.from_numpy(np.resize(np.flatnonzero(side), PAIRS))]
+        for side in (values < level, values > level)
     )
     for _ in range(BISECTIONS):
         middle = (below + above) / 2

@@ -8,7 +8,6 @@ import numpy as np
 from pdedsl.arrays import Array, Mask
 from pdedsl.geometry.surfaces import Surface
 
-ON = 1e-9  # of a part's size: a point so near a face lies on it
 SURFACE_POINTS = 20_000
 
 
@@ -32,6 +31,11 @@ class Shape(ABC):
     @property
     def size(self) -> float:
         return float((self.hi - self.lo).max())
+
+    @property
+    def nearness(self) -> float:
+        """A point lies on a face within this share of the size. Far from 0, rounding counts."""
+        return max(1e-9, 1e-13 * np.abs([self.lo, self.hi]).max() / self.size)
 
     @property
     def extent(self) -> tuple[Array, Array]:
@@ -86,12 +90,16 @@ class BoxShape(Shape):
 
     def normals(self, face: int, points: Array) -> Array:
         axis, side = self._side(face)
-        here = self.contains(points, ON) & (self.unit(points)[:, axis] * side > 1 - ON)
+        here = self.contains(points, self.nearness) & (
+            self.unit(points)[:, axis] * side > 1 - self.nearness
+        )
         return np.where(here[:, None], side * np.eye(self.dimension)[axis], np.nan)
 
     def meets(self, face: int, lo: Array, hi: Array) -> bool:
         axis, side = self._side(face)
-        return bool(np.abs(np.clip(side, self.unit(lo)[axis], self.unit(hi)[axis]) - side) < ON)
+        return bool(
+            np.abs(np.clip(side, self.unit(lo)[axis], self.unit(hi)[axis]) - side) < self.nearness
+        )
 
 
 class BallShape(Shape):
@@ -117,7 +125,9 @@ class BallShape(Shape):
 
     def normals(self, face: int, points: Array) -> Array:
         unit = self.unit(points)
-        return np.where(np.abs(np.linalg.norm(unit, axis=1, keepdims=True) - 1) < ON, unit, np.nan)
+        return np.where(
+            np.abs(np.linalg.norm(unit, axis=1, keepdims=True) - 1) < self.nearness, unit, np.nan
+        )
 
     def meets(self, face: int, lo: Array, hi: Array) -> bool:
         ends = self.unit(np.array([lo, hi]))
@@ -142,7 +152,7 @@ class LevelShape(Shape):
     @property
     def extent(self) -> tuple[Array, Array]:
         points, (lo, hi) = self.pool[0], super().extent
-        if len(points) and (np.ptp(points, axis=0) > ON * self.size).all():
+        if len(points) and (np.ptp(points, axis=0) > self.nearness * self.size).all():
             return points.min(0), points.max(0)
         return lo, hi
 
@@ -161,4 +171,4 @@ class LevelShape(Shape):
 
     def normals(self, face: int, points: Array) -> Array:
         distances, normals = self.surface.distances(points)
-        return np.where(np.abs(distances[:, None]) < ON * self.size, normals, np.nan)
+        return np.where(np.abs(distances[:, None]) < self.nearness * self.size, normals, np.nan)

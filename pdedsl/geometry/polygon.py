@@ -4,7 +4,7 @@ import numpy as np
 
 from pdedsl.arrays import Array, Mask
 from pdedsl.errors import ProblemError
-from pdedsl.geometry.parts import ON, Shape
+from pdedsl.geometry.parts import Shape
 
 
 class PolygonShape(Shape):
@@ -68,7 +68,7 @@ class PolygonShape(Shape):
         return points, np.tile(self.outward[face], (count, 1))
 
     def normals(self, face: int, points: Array) -> Array:
-        here = self._distances(face, points) < ON * self.size
+        here = self._distances(face, points) < self.nearness * self.size
         return np.where(here[:, None], self.outward[face], np.nan)
 
 

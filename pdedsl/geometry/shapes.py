@@ -222,7 +222,7 @@ class Geometry:
         batches = []
         for index, n in enumerate(rng.multinomial(count, volumes / volumes.sum())):
             part = self._cover[index]
-            points = self.shapes[part].draw(n, rng)
+            points = self.shapes[part].draw(int(n), rng)
             if not self.shapes[part].is_exact:
                 points = points[self.contains(points, part)]
             for earlier in self._cover[:index]:  # an overlap must not be drawn twice as densely

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from itertools import pairwise
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 import sympy as sp
 
@@ -19,7 +19,7 @@ from pdedsl.language.expressions import (
 )
 from pdedsl.language.printing import Printable, show
 
-Value: TypeAlias = sp.Expr | sp.Set
+type Value = sp.Expr | sp.Set
 
 
 class PiecewiseMap(Printable):

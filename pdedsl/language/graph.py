@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from itertools import pairwise
-from typing import Any, TypeAlias
+from typing import Any
 
 import sympy as sp
 
@@ -22,7 +22,7 @@ from pdedsl.language.partition import Partition
 from pdedsl.language.printing import show
 from pdedsl.language.terms import SetExpr, Term
 
-Piece: TypeAlias = tuple[Value, sp.Basic]
+type Piece = tuple[Value, sp.Basic]
 
 
 class Graph(PiecewiseMap):

@@ -1,7 +1,7 @@
 """Parameters that are not fixed, and the observations that they are fitted to."""
 
 from collections.abc import Mapping
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import sympy as sp
@@ -44,7 +44,7 @@ class Fit(Printable):
         return (r"\text{Fit}" if latex else "Fit") + f"({self.guess:.12g})"
 
 
-Parameter: TypeAlias = sp.Expr | Span | Fit
+type Parameter = sp.Expr | Span | Fit
 
 
 def read_parameters(given: Mapping[Any, Any]) -> dict[sp.Symbol, Parameter]:

@@ -28,7 +28,10 @@ class Multigrid:
         self.interpolation = interpolation[:, np.unique(masked.indices[masked.data == 1])]
         restriction = sparse.csr_array(_scaled(self.interpolation, free * volumes).T)
         coarse = _with_short_indices(restriction @ (matrix @ _scaled(self.interpolation, free)))
-        self.levels = pyamg.ruge_stuben_solver(coarse, max_coarse=TUNING.coarsest_unknowns).levels
+        # The classical interpolation prints to stdout when a denominator vanishes.
+        self.levels = pyamg.ruge_stuben_solver(
+            coarse, interpolation="direct", max_coarse=TUNING.coarsest_unknowns
+        ).levels
         self.coarsest = pyamg.coarse_grid_solver("splu")  # it keeps its factors
 
     def v_cycle(self, matrix: sparse.csr_array, volumes: Array) -> Callable[[Array], Array]:

@@ -39,7 +39,7 @@ def find_rewrite(
         rough = [t for t in relation.expr.terms if t.jumps or sp.EmptySet in t.graph.values]
         arguments = v.jets_in(*(term.argument for term in rough))
         others = [jet for jet in v.jets_in(*relation.expr.expressions) if jet not in arguments]
-        if any(sum(v.jets[jet].orders) for jet in others):
+        if any(sum(v.jets[jet].orders) for jet in others) or any(map(v.space_order, arguments)):
             continue
         for index, balance in enumerate(equations):
             jets = v.jets_in(*balance.expr.expressions)

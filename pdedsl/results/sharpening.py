@@ -6,7 +6,6 @@ A small L2 error does not place a free boundary: the solution leaves it with zer
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import TypeVar
 
 from pdedsl.analysis.fields import Field, distance, outputs
 from pdedsl.compiler.compile import CompiledProblem
@@ -15,8 +14,6 @@ from pdedsl.engines.interface import Reference, Task
 from pdedsl.errors import AccuracyWarning, ProblemError
 from pdedsl.runtime.budget import Budget
 from pdedsl.runtime.report import Report
-
-T = TypeVar("T")
 
 ACCURACY = 0.01  # that a derived result is held to
 SETTLED = ACCURACY / 3  # its change from one solution to the next
@@ -43,7 +40,7 @@ class Sharpening:
         self.finer: list[Approximation] = []
         self._reference: Reference | None = None
 
-    def settle(
+    def settle[T](
         self, name: str, measure: Callable[[Approximation], T], change: Callable[[T, T], float]
     ) -> tuple[T, bool]:
         """The result, and whether it is within `ACCURACY`. If not, there is a warning."""

@@ -3,6 +3,7 @@
 import atexit
 import os
 from functools import cache
+from typing import cast
 
 import torch
 from torch import Tensor, distributed
@@ -42,7 +43,7 @@ def _host_group(world: distributed.ProcessGroup) -> distributed.ProcessGroup:
     """The group for tensors in main memory. A user's own NCCL group takes none."""
     if "cpu" in distributed.get_backend_config(world):
         return world
-    return distributed.new_group(backend="gloo")
+    return cast("distributed.ProcessGroup", distributed.new_group(backend="gloo"))
 
 
 def total(x: Tensor) -> Tensor:

@@ -20,6 +20,7 @@ from pdedsl.engines.classical.tuning import TUNING
 from pdedsl.engines.fem.conditions import Conditions, Stretch
 from pdedsl.engines.fem.form import Integrand, WeakForm, WeakTerm
 from pdedsl.engines.fem.function import MeshFunction
+from pdedsl.engines.fem.loads import correction
 from pdedsl.engines.fem.matrices import Derivative, Matrices
 from pdedsl.engines.fem.points import at_midtime, reading_points
 from pdedsl.engines.fem.pressure import Pressures
@@ -81,7 +82,7 @@ class ElementDiscretization(Discretization):
         )
 
     def _laws(self, block: Block, scaling: RowScaling) -> list[Patch]:
-        """At the sites, and on the rim. Where a graph fixes a gradient, only the leak fixes its flux."""
+        """At the sites, and on the rim. If a graph fixes a gradient, the leak fixes its flux."""
         space, matrices = self.space, self.matrices
         places = [
             (np.arange(len(space.dx)), matrices.site_slots, matrices.at_sites),
@@ -137,12 +138,15 @@ class ElementDiscretization(Discretization):
     def _cell_inputs(
         self, integrand: Integrand, sites: Indices | slice, poles: Sequence[sp.Expr] = ()
     ) -> Inputs:
-        space, cells = self.space, self.space.cell_of[sites]
-        centres = space.cells.centres
+        points = reading_points([integrand.expr, *poles], self.system, self.space, sites)
+        return self._inputs_at(integrand, self.space.cell_of[sites], points)
+
+    def _inputs_at(self, integrand: Integrand, cells: Indices, points: Array) -> Inputs:
+        space, centres = self.space, self.space.cells.centres
         switches = [at_midtime(s, self.system, centres)[cells] for s in integrand.switches.values()]
         normals = space.normals.T if integrand.kind == "inflow" else np.zeros(space.dimension)
         rest = [*switches, space.widths[cells], *normals]
-        return self._inputs([integrand.expr, *poles], sites, rest)
+        return lambda time: [*with_time(list(points.T), time), *rest]
 
     def _fluxes(self, term: WeakTerm) -> Iterator[Flux]:
         space, matrices = self.space, self.matrices
@@ -150,6 +154,8 @@ class ElementDiscretization(Discretization):
         for each in term.integrands:
             if each.kind == "source":
                 yield self._flux(each, everywhere, matrices.at_sites, space.mean)
+            elif each.kind == "load":
+                yield self._load(each)
             elif each.kind == "flux":
                 yield self._flux(each, everywhere, matrices.at_sites, space.by_parts(each.axis))
                 if len(space.rim):
@@ -180,6 +186,13 @@ class ElementDiscretization(Discretization):
             channels = channels.with_more([factor])
         inputs = self._cell_inputs(integrand, sites)
         return Flux(integrand.program, inputs, channels, matrix, integrand.is_affine)
+
+    def _load(self, source: Integrand) -> Flux:
+        cells, points, matrix = correction(self.space)
+        sites = reading_points([source.expr], self.system, self.space, slice(None))
+        inputs = self._inputs_at(source, np.r_[self.space.cell_of, cells], np.r_[sites, points])
+        channels = self.matrices.channels(self.matrices.at_sites, [])
+        return Flux(source.program, inputs, channels, matrix, source.is_affine)
 
     def _may_act(self, viscosity: Integrand) -> bool:
         space = self.space

@@ -15,7 +15,7 @@ from pdedsl.language.mesh import Mesh
 from pdedsl.language.simplices import EDGES, FACETS
 from pdedsl.numerics.refinement import NoSolutionError
 
-ON = 1e-3  # of a facet's size: one whose nodes are all so near a surface lies on it
+ON = 0.02  # of a facet's size: one whose nodes are all so near a surface lies on it
 FOLDED = 0.02  # the least Jacobian of a curved cell, over that of the straight one
 TRIES = 5  # of finer meshes, if netgen fails or curved cells fold
 

@@ -30,7 +30,7 @@ from pdedsl.language.terms import SetExpr
 WIDTH = sp.Dummy("h", positive=True)
 FACTOR = sp.Dummy("factor", real=True)  # of a viscosity or an inflow: it comes as a last channel
 
-Kind = Literal["flux", "source", "viscosity", "inflow"]
+Kind = Literal["flux", "source", "load", "viscosity", "inflow"]
 
 
 class Integrand:
@@ -75,11 +75,17 @@ class WeakForm:
 
     Its rows have the scales of those of `strong`. The `laws` hold at the sites, and the nodes of
     their fluxes only take the means. `fits` tells whether the meshes fit the jumps of a switch.
+    If the data are `narrow` somewhere, sources get the correction of `loads`.
     """
 
     def __init__(
-        self, compiled: CompiledProblem, shifted: bool, fits: Callable[[sp.Basic], bool]
+        self,
+        compiled: CompiledProblem,
+        shifted: bool,
+        fits: Callable[[sp.Basic], bool],
+        narrow: bool,
     ) -> None:
+        self.narrow = narrow
         self.system = compiled.system
         self.v = self.system.variables
         self.fits = fits
@@ -137,7 +143,11 @@ class WeakForm:
                 by_cell.append(sp.expand_mul(density * term, deep=False))
             else:
                 single += term
-        weak = self._term(row, [self._integrand("source", sp.Add(*by_cell))])
+        sources = [self._integrand("source", sp.Add(*by_cell))]
+        load = density * equation.balance.source.as_independent(*v.jets, as_Add=True)[0]
+        if self.narrow and load.has(*v.coordinates[: v.dimension]):
+            sources.append(self._integrand("load", load))
+        weak = self._term(row, sources)
         groups = defaultdict(list)
         for d in equation.balance.divergences:
             groups[d.weight].append(self._integrand("flux", d.flux, d.axis))

@@ -40,7 +40,8 @@ class Triangulations(Meshes):
         self.ratio = TUNING.ratios[self.dimension]
         self.cost = self.ratio ** (2 * self.dimension / 3 + bool(self.system.span)) / 1.3
         self.outline = Outline(self.system)
-        self.form = WeakForm(compiled, shifted, self.outline.fits)
+        narrow = any(spot.axes[: self.dimension].any() for spot in self.spots)
+        self.form = WeakForm(compiled, shifted, self.outline.fits, narrow)
         self.conditions = Conditions(self.analysis, self.scales, self.form.roles, shifted)
         blocks = filter(None, [self.form.strong, self.form.laws])
         self.scalings = [self.analysis.row_scaling(block, self.scales) for block in blocks]
@@ -110,7 +111,7 @@ class Triangulations(Meshes):
         if self.system.periodic:  # bisection would not treat both ends alike
             return self._generated(self._widths / self._growth ** (index / d))
         before, mesh, errors = 0.0, first, np.outer([1, 0], np.ones(len(first)))
-        if self._latest and self._latest[0] is coarse:
+        if self._latest and self._latest[0] is coarse and index > self._latest[1]:
             _, before, mesh, errors = self._latest
         # All cells shrink in the end, lest the error hide where the indicator does not see it.
         widest = first.cells.volumes.max() * 2 ** (d / 2) / self._growth ** (index / 2)

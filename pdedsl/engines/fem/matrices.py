@@ -22,7 +22,7 @@ Derivative = Callable[[int, list[int]], sparse.csr_array]
 class Matrices:
     """`sizes` are those of the unknowns, and `depth` is the highest order in time.
 
-    The flux of a law jumps from cell to cell, so it has a slot at each site, and one more on the rim.
+    The flux of a law jumps from cell to cell, so it has a slot at each site and on the rim.
     """
 
     def __init__(

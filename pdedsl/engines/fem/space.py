@@ -118,7 +118,7 @@ class Space:
 
     @cached_property
     def _averaging(self) -> tuple[sparse.csr_array, sparse.csr_array]:
-        spread = selection(self._groups, self._groups.max() + 1)
+        spread = selection(self._groups, int(self._groups.max()) + 1)
         shares = self.dx / np.bincount(self._groups, self.dx)[self._groups]
         return spread, sparse.csr_array(spread.T @ sparse.diags_array(shares))
 

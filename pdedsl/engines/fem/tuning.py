@@ -20,6 +20,7 @@ class Tuning:
     off_a_pole: float = 0.15  # where a coefficient is singular at a node
     pole: float = 100.0  # it is so many times larger there than that far away
     shift: float = 1e-6  # in cells: how far outside the boundary a condition reads its value
+    load_orders: tuple[int, ...] = (0, 11, 9, 7)  # of the rule for a narrow source
     viscosity: float = 0.15  # times speed and cell, where diffusion gives less
 
     # The error indicator.

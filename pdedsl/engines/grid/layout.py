@@ -242,5 +242,5 @@ class Layout:
             axis,
             side,
             here[best] - 1,
-            highest_orders(statement, self.system.variables).max(),
+            int(highest_orders(statement, self.system.variables).max()),
         )

@@ -11,7 +11,7 @@ from pdedsl.analysis.data_scales import prescribed
 from pdedsl.analysis.sampling import Batch
 from pdedsl.analysis.scale_analysis import ScaleAnalysis
 from pdedsl.analysis.scales import RowScaling, Scales
-from pdedsl.arrays import Array
+from pdedsl.arrays import Array, Mask
 from pdedsl.compiler.compile import Block
 from pdedsl.compiler.regularization import Regularization
 from pdedsl.engines.pinn.tuning import TUNING, at_stage
@@ -21,7 +21,7 @@ from pdedsl.engines.pinn.tuning import TUNING, at_stage
 class InitialPosition:
     """How the initial data lie to each ramp: resting on its jump, or `gaps` away on its side."""
 
-    resting: Array
+    resting: Mask
     gaps: Array
 
 

@@ -124,8 +124,8 @@ def _weighted_regression(
         scales = np.sqrt(information.diagonal()) + 1e-300
         unit = np.nan_to_num(information / np.outer(scales, scales)) + 1e-14 * np.eye(len(scales))
         covariance = np.linalg.inv(unit) / np.outer(scales, scales)
-        step = -covariance @ sum(
-            m @ s / v for s, m, v in zip(slopes, misfits, variances, strict=True)
+        step = -covariance @ np.sum(
+            [m @ s / v for s, m, v in zip(slopes, misfits, variances, strict=True)], 0
         )
         left = np.array(
             [np.square(m + s @ step).sum() for s, m in zip(slopes, misfits, strict=True)]

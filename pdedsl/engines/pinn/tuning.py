@@ -2,12 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TypeVar
-
-T = TypeVar("T")
 
 
-def at_stage(values: Sequence[T], stage: int) -> T:
+def at_stage[T](values: Sequence[T], stage: int) -> T:
     return values[min(stage, len(values) - 1)]
 
 
