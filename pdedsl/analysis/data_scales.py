@@ -56,11 +56,18 @@ def first_guess(
     sizes = np.where(spreads > 1e-12 * np.abs(levels), spreads, 0.0)
     levels, sizes = np.append(levels, guesses), np.append(sizes, [abs(g) or 1 for g in guesses])
     fallback = np.where(levels != 0, np.abs(levels), 1.0)
+
+    def needs(known: Array) -> Array:
+        scales = Scales(lengths, levels, np.where(known > 0, known, fallback))
+        return np.max(
+            [_forced(*own, scales, known) for own in zip(blocks, batches, strict=True)], 0
+        )
+
+    if sizes[:unknowns].any():  # data that vanish but for rounding say nothing of the size
+        sizes[:unknowns] *= (sizes > 1e-10 * needs(0 * sizes))[:unknowns]
     for _ in range(unknowns):  # each pass can carry a size across one more equation
         if not sizes.all():
-            scales = Scales(lengths, levels, np.where(sizes > 0, sizes, fallback))
-            needs = [_forced(*pair, scales, sizes) for pair in zip(blocks, batches, strict=True)]
-            sizes = np.where(sizes > 0, sizes, np.max(needs, axis=0))
+            sizes = np.where(sizes > 0, sizes, needs(sizes))
     scales = Scales(lengths, levels, np.where(sizes > 0, sizes, fallback))
     unguessed = np.r_[np.zeros(unknowns, bool), np.equal(guesses, 0)]
     return _with_parameter_sizes(blocks, batches, scales, unguessed) if unguessed.any() else scales

@@ -1,6 +1,6 @@
 """What a problem has on small scales: jumps along the axes, and spots. No solving is needed."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import product
@@ -10,7 +10,7 @@ import sympy as sp
 from sympy.logic.boolalg import Boolean
 
 from pdedsl.analysis.data_spots import FAST, DataSpots, few, inner_places
-from pdedsl.analysis.spots import REACH, Spot
+from pdedsl.analysis.spots import REACH, RIDGE, Spot
 from pdedsl.arrays import Array
 from pdedsl.ir.frozen import Linearized
 from pdedsl.ir.probe import Probe, sensitivity
@@ -40,10 +40,10 @@ def find_details(system: System) -> Details:
     data = dict.fromkeys((e, s.region.faces) for s in system.statements for e in _data_of(s, v))
     found = [DataSpots(expr, v, hull) for expr, _ in data]
     spots = [
-        spot
+        placed
         for (_, faces), each in zip(data, found, strict=True)
         for spot in each.find()
-        if not faces or any(_touches(spot, face, system) for face in faces)
+        for placed in (_on_faces(spot, faces, system) if faces else [spot])
     ]
     breaks = [
         inner_places([each.breaks[axis] for each in found], lo, hi)
@@ -65,10 +65,23 @@ def find_details(system: System) -> Details:
     )
 
 
-def _touches(spot: Spot, face: Face, system: System) -> bool:
-    assert system.geometry is not None
-    d = system.geometry.dimension
-    return system.geometry.shapes[face.part].meets(face.index, spot.lo[:d], spot.hi[:d])
+def _on_faces(spot: Spot, faces: Iterable[Face], system: System) -> Iterator[Spot]:
+    """A narrow datum on a side of a box reaches about as far into the domain as it is wide."""
+    geometry = system.geometry
+    assert geometry is not None
+    d = geometry.dimension
+    for face in faces:
+        shape = geometry.shapes[face.part]
+        if not shape.meets(face.index, spot.lo[:d], spot.hi[:d]):
+            continue
+        depth = spot.widths[:d].min()
+        is_peak = depth < np.inf and spot.slenderness <= RIDGE and not spot.on_breaks
+        if not (face.coordinate and is_peak) or spot.axes[axis := geometry.axis(face)]:
+            yield spot
+            continue
+        place = (shape.hi if face.side > 0 else shape.lo)[axis]
+        widths = np.where(np.arange(len(spot.widths)) == axis, depth, np.inf)
+        yield spot.meet(Spot.around(np.full((1, len(widths)), place), widths, system.hull))
 
 
 def _data_of(statement: Statement, v: Variables) -> Iterator[sp.Expr]:

@@ -87,7 +87,8 @@ class SamplingRegion:
             rows = rows if count >= len(rows) else rng.choice(len(rows), count, replace=False)
             points, given = data.points[rows], data.values[rows, None]
         elif self._pool:
-            pool, chances = self._pool
+            pool, crowding = self._pool
+            chances = 1 + crowding / crowding.mean()  # half are uniform, or a hole would take all
             marks = (np.arange(count) + rng.random()) / count * chances.sum()
             points, given = (x[np.searchsorted(chances.cumsum(), marks)] for x in pool)
         elif self.region.kind == "boundary":
@@ -161,7 +162,7 @@ class SamplingRegion:
     def sparsity(self, batch: Batch) -> Tensor | float:
         """For each point, the density of uniform points over that of the drawn ones."""
         if self._pool:
-            return float(self._pool[1].mean()) / self._crowding(batch)
+            return 2 / (1 + self._crowding(batch) / float(self._pool[1].mean()))
         density: Tensor | float = 1.0
         for face, mixture in self._mixtures.items():
             own = mixture.density(batch.coordinates)

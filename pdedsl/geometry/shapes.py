@@ -22,6 +22,8 @@ from pdedsl.language.printing import show
 from pdedsl.language.region import Inequality
 
 TRIALS = 20_000  # a region that so many draws miss counts as empty
+MOST_DRAWS = 500_000  # at once
+RARE = 0.02  # of a face: the points on a smaller piece come from a pool
 NUDGE = 1e-7  # of the extent: the step that tells the two sides of a face apart
 
 
@@ -62,6 +64,7 @@ class Geometry:
         faces = [face for part in domain.parts for face in part.faces]
         trials = max(TRIALS // max(len(faces) // 20, 10), 64) if isinstance(domain, Combined) else 1
         self._shares = {face: len(self._try_face(face, trials, rng)[0]) / trials for face in faces}
+        self._pools: dict[Face, tuple[Array, Array]] = {}
         self.exposed = [face for face in faces if self._shares[face]]
 
     @property
@@ -155,15 +158,25 @@ class Geometry:
 
     def on(self, face: Face, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
         """Points on the exposed part of a face, and the domain's outward normals there."""
+        if self.share(face) < RARE:
+            points, normals = self._pool(face)
+            chosen = rng.integers(len(points), size=count)
+            return points[chosen], normals[chosen]
         batches: list[tuple[Array, Array]] = []
         while (missing := count - sum(len(points) for points, _ in batches)) > 0:
             batches.append(self._try_face(face, self._draws(missing, self.share(face)), rng))
         points, normals = (np.concatenate(column)[:count] for column in zip(*batches, strict=True))
         return points, normals
 
+    def _pool(self, face: Face) -> tuple[Array, Array]:
+        """Of a small piece of a face. Few points resolve it, and each takes many draws to find."""
+        if face not in self._pools:
+            self._pools[face] = self._try_face(face, MOST_DRAWS, np.random.default_rng(0))
+        return self._pools[face]
+
     @staticmethod
     def _draws(missing: int, share: float) -> int:
-        return missing if share == 1 else min(int(1.2 * missing / share) + 8, 500_000)
+        return missing if share == 1 else min(int(1.2 * missing / share) + 8, MOST_DRAWS)
 
     def _shape(self, part: Part) -> Shape:
         order = [part.coordinates.index(x) for x in self.domain.coordinates]

@@ -56,8 +56,20 @@ def _slopes(level: sp.Expr, symbols: tuple[sp.Symbol, ...]) -> list[sp.Expr]:
 
 def smooth_levels(level: sp.Expr) -> list[sp.Expr]:
     """Functions with no kinks, whose zeros include its own: max(|x|, |y|) - 1 gives four lines."""
-    plain = map(_without_root, _formulas(level))
+    plain = [_without_root(f) for formula in _formulas(level) for f in _factors(formula)]
     return [-f if f.could_extract_minus_sign() else f for f in plain]
+
+
+def _factors(level: sp.Expr) -> list[sp.Expr]:
+    """The zeros of x·y cross, so no normal is defined there. Those of each factor do not."""
+    if level.is_Add and len(level.args) == 2 and all(map(_is_a_square, level.args)):
+        level = sp.factor(level)
+    factors = [f for f in sp.Mul.make_args(level) if not f.is_number]
+    return factors if len(factors) > 1 else [level]
+
+
+def _is_a_square(term: sp.Expr) -> bool:
+    return term.as_coeff_Mul()[1].as_base_exp()[1] == 2
 
 
 def _formulas(level: sp.Expr) -> list[sp.Expr]:

@@ -116,7 +116,8 @@ class _Cutter:
     def _plane(self, plane: Plane) -> Any:
         foot = self.origin + (plane.offset - plane.normal @ self.origin) * plane.normal
         if self.dimension == 3:
-            frame = occ.Axes(self._point(foot), n=occ.Dir(*plane.normal))
+            along = np.cross(plane.normal, np.eye(3)[np.abs(plane.normal).argmin()])
+            frame = occ.Axes(self._point(foot), n=occ.Dir(*plane.normal), h=occ.Dir(*along))
             return occ.WorkPlane(frame).RectangleC(5 * SIZE, 5 * SIZE).Face()
         reach = 2 * self.outline.size * plane.normal[::-1] * [1, -1]
         return occ.Segment(self._point(foot - reach), self._point(foot + reach))

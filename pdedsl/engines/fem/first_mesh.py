@@ -6,17 +6,22 @@ from itertools import pairwise
 import numpy as np
 
 from pdedsl.arrays import Array, Indices
+from pdedsl.engines.fem.adaptivity import refine
 from pdedsl.engines.fem.basis import MESHES
 from pdedsl.engines.fem.fitted import FittedMesh
 from pdedsl.engines.fem.outline import Outline
+from pdedsl.engines.fem.tuning import TUNING
+from pdedsl.geometry.parts import LevelShape
 from pdedsl.geometry.surfaces import Surface
 from pdedsl.geometry.triangulation import Triangulation
 from pdedsl.language.mesh import Mesh
 from pdedsl.language.simplices import EDGES, FACETS
 from pdedsl.numerics.refinement import NoSolutionError
 
-ON = 0.02  # of a facet's size: one whose nodes are all so near a surface lies on it
+ON = 1e-3  # of a facet's size: one whose nodes are all so near a surface lies on it
+ON_TRACED = 0.02  # the same for a curve that netgen knows by a spline
 FOLDED = 0.02  # the least Jacobian of a curved cell, over that of the straight one
+GRADING = 3.0  # of the cells of a tensor mesh, away from a small part
 TRIES = 5  # of finer meshes, if netgen fails or curved cells fold
 
 
@@ -29,10 +34,12 @@ def first_mesh(outline: Outline, widths: Array, periodic: tuple[int, ...]) -> Fi
         return _tensor(outline, widths)
     from pdedsl.engines.fem.cad import generate  # netgen is slow to import
 
+    excess = outline.size / widths.min() / TUNING.most_cells_across
+    halvings = 0 if periodic else max(int(np.log2(excess)), 0)
     failure = NoSolutionError("netgen found no mesh whose curved cells do not fold.")
     for attempt in range(TRIES):
         try:
-            cells, pieces = generate(outline, widths.min(), 1.4**attempt, periodic)
+            cells, pieces = generate(outline, widths.min() * 2**halvings, 1.4**attempt, periodic)
         except NoSolutionError as error:
             failure = error
             continue
@@ -40,7 +47,7 @@ def first_mesh(outline: Outline, widths: Array, periodic: tuple[int, ...]) -> Fi
         kept = (np.bincount(pieces, inside) > np.bincount(pieces) / 2)[pieces]
         mesh = _tagged(_compact(cells, kept), pieces[kept], outline).snapped()
         if (mesh := _peeled(mesh)).folds.min() > FOLDED:
-            return mesh
+            return refine(mesh, np.full(len(mesh), halvings))
     raise failure
 
 
@@ -70,14 +77,7 @@ def _given(domain: Mesh) -> FittedMesh:
 
 def _tensor(outline: Outline, widths: Array) -> FittedMesh:
     """If all that it must fit is normal to the axes. A thin layer then costs few cells."""
-    axes = [
-        reduce(
-            np.union1d,
-            [np.linspace(a, b, int((b - a) / h + 0.99) + 1) for a, b in pairwise(ends)],
-            ends,
-        )
-        for ends, h in zip(outline.planes, widths, strict=True)
-    ]
+    axes = [_axis(ends, h) for ends, h in zip(_graded(outline, widths), widths, strict=True)]
     d = len(axes)
     whole = MESHES[d].init_tensor(*axes)
     vertices = whole.t.T.astype(np.intp)
@@ -88,6 +88,38 @@ def _tensor(outline: Outline, widths: Array) -> FittedMesh:
     ]
     pieces = np.unique(np.column_stack(layers), axis=0, return_inverse=True)[1].ravel()
     return FittedMesh(cells, pieces, np.full(cells.cells.shape, -1))
+
+
+def _axis(ends: Array, width: float) -> Array:
+    parts = [np.linspace(a, b, int((b - a) / width + 0.99) + 1) for a, b in pairwise(ends)]
+    return reduce(np.union1d, parts, ends)
+
+
+def _graded(outline: Outline, widths: Array) -> list[Array]:
+    """The planes, and more around a small hole or patch, whose corners need cells of good shape.
+
+    Refinement keeps a cell's shape. In a thin layer, which has no corners, flat cells are right.
+    """
+    planes = outline.planes
+    gaps = [np.diff(ends) for ends in planes]
+    centres = [
+        np.union1d(ends[:-1][gap < h / GRADING], ends[1:][gap < h / GRADING])
+        for ends, gap, h in zip(planes, gaps, widths, strict=True)
+    ]
+    for axis, place in outline.sides_held_in_part if any(map(len, centres)) else ():
+        centres[axis] = np.union1d(centres[axis], [place])
+    if sum(len(own) > 0 for own in centres) < 2:
+        return planes
+    least = min(gap.min() for gap in gaps)
+    steps = least * GRADING ** np.arange(np.log(widths.max() / least) / np.log(GRADING))
+    graded = []
+    for ends, own in zip(planes, centres, strict=True):
+        for step in steps:
+            for new in np.r_[own - step, own + step]:
+                if ends[0] < new < ends[-1] and np.abs(ends - new).min() > step / 2:
+                    ends = np.union1d(ends, [new])
+        graded.append(ends)
+    return graded
 
 
 def _compact(cells: Triangulation, kept: np.ndarray) -> Triangulation:
@@ -108,6 +140,8 @@ def _tagged(cells: Triangulation, pieces: Indices, outline: Outline) -> FittedMe
     at = np.concatenate([corners, corners[:, EDGES[d - 1]].mean(2)], 1)
     nodes = cells.place(np.repeat(own, at.shape[1]), at.reshape(-1, d + 1)).reshape(len(at), -1, d)
     gaps = [np.nan_to_num(np.abs(s.distances(nodes)[0]).max(1), nan=np.inf) for s in surfaces]
+    for n, (_, shape) in enumerate(outline.slanted):
+        gaps[n] *= ON / ON_TRACED if isinstance(shape, LevelShape) else 1
     gaps.append(ON * np.ptp(nodes, axis=1).max(1))
     nearest = np.argmin(gaps, 0)
     tags = np.full(cells.cells.shape, -1)

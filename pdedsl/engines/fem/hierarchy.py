@@ -8,6 +8,7 @@ import torch
 
 from pdedsl.analysis.fields import Field
 from pdedsl.analysis.scale_analysis import ZERO
+from pdedsl.analysis.spots import RIDGE, Spot
 from pdedsl.arrays import Array
 from pdedsl.engines.classical.hierarchy import Meshes
 from pdedsl.engines.fem import adaptivity
@@ -23,7 +24,6 @@ from pdedsl.engines.fem.space import Space
 from pdedsl.engines.fem.tuning import TUNING
 from pdedsl.geometry.triangulation import Triangulation
 from pdedsl.language.simplices import EDGES
-from pdedsl.numerics.refinement import NoSolutionError
 
 NODES_FOR_A_CELL = (0, 2, 3, 4.5)
 
@@ -54,9 +54,8 @@ class Triangulations(Meshes):
         """Along each axis. A long domain gets more cells, and none that are long."""
         d, extents = self.dimension, np.ptp(self.system.hull[: self.dimension], axis=1)
         plain = max(extents.prod() ** (1 / d), extents.max() / 20) / TUNING.first_cells[d]
-        return np.minimum(
-            plain, TUNING.radians_in_a_cell * extents / 2 / self.analysis.wavenumbers[:d]
-        )
+        for_waves = TUNING.radians_in_a_cell * extents / 2 / self.analysis.wavenumbers[:d]
+        return for_waves.clip(plain / TUNING.finer_for_waves[d], plain)
 
     @property
     def _most_cells(self) -> float:
@@ -69,8 +68,6 @@ class Triangulations(Meshes):
 
     def _generated(self, widths: Array) -> FittedMesh:
         d = self.dimension
-        if (np.ptp(self.system.hull[:d], axis=1) / widths).prod() > self._most_cells:
-            raise NoSolutionError("The data vary faster than the largest meshes resolve.")
         mesh = first_mesh(self.outline, widths, self.system.periodic)
         spots = [
             s for s in self.spots if s.axes[:d].any() and not (s.on_breaks and self.outline.levels)
@@ -80,13 +77,19 @@ class Triangulations(Meshes):
             widths = np.full(lo.shape, inf)
             for spot in spots:
                 meets = ((lo < spot.hi[:d]) & (spot.lo[:d] < hi)).all(1)
-                widths[meets] = np.minimum(widths[meets], 2 * spot.widths[:d])
+                widths[meets] = np.minimum(widths[meets], self._cell_in(spot) * spot.widths[:d])
             return widths
 
-        graded = adaptivity.graded(mesh, allowed, max(self._most_cells / 8, len(mesh)))
+        graded = adaptivity.graded(mesh, allowed, max(self._most_cells / 4, len(mesh)))
         if graded is None:
             self._give_up(spots)
         return graded or mesh
+
+    def _cell_in(self, spot: Spot) -> float:
+        """In its widths. A ridge crosses many cells, so refinement finds it in any case."""
+        is_everywhere = (np.column_stack([spot.lo, spot.hi]) == self.system.hull).all()
+        is_ridge = self.dimension > 1 and spot.slenderness > RIDGE and not is_everywhere
+        return TUNING.cell_on_a_ridge if is_ridge else TUNING.cell_in_a_spot
 
     @cached_property
     def _growth(self) -> float:

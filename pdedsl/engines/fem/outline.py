@@ -14,6 +14,7 @@ from pdedsl.geometry.polygon import PolygonShape
 from pdedsl.geometry.surfaces import Surface
 from pdedsl.ir.levels import level_functions, zeros
 from pdedsl.ir.system import System
+from pdedsl.language.domains import Face
 from pdedsl.language.functions import Material
 from pdedsl.language.mesh import Mesh
 
@@ -37,6 +38,11 @@ class Outline:
         of_faces = level_functions(sp.Tuple(*map(sp.Heaviside, rims)), v)
         self.unfitted = [level for level in of_faces if not self._can_fit(level)]
         faces = [face for statement in system.statements for face in statement.region.faces]
+        self.sides_held_in_part = [
+            (geometry.axis(face), self._place(face))
+            for face in faces
+            if face.coordinate and not face.is_whole
+        ]
         data = [geometry.in_symbols(face.condition).xreplace(names) for face in faces]
         for statement in system.statements:
             data += [statement.expr.single, *statement.balance.expressions]
@@ -72,11 +78,15 @@ class Outline:
     def is_side(self, axis: int, places: Array) -> Mask:
         """Which of the `planes` are more than an end of the hull, which a ball may only touch."""
         faces = [f for f in self.geometry.exposed if f.coordinate and self.geometry.axis(f) == axis]
-        shapes = [self.geometry.shapes[face.part] for face in faces]
-        ends = [(s.hi if f.side > 0 else s.lo)[axis] for s, f in zip(shapes, faces, strict=True)]
+        ends = list(map(self._place, faces))
         on_hull = (places == places[0]) | (places == places[-1])
         level = [f for f in self.levels if f.free_symbols == {self.symbols[axis]}]
         return ~on_hull | np.isin(places, ends) | bool(level)
+
+    def _place(self, face: Face) -> float:
+        """Of a side of a box, along its axis."""
+        shape = self.geometry.shapes[face.part]
+        return float((shape.hi if face.side > 0 else shape.lo)[self.geometry.axis(face)])
 
     def _is_box(self, shape: object) -> bool:
         on_line = len(self.symbols) == 1 and isinstance(shape, BallShape)

@@ -8,6 +8,10 @@ class Tuning:
     # Meshes.
     first_cells: tuple[float, ...] = (0, 16, 5, 2.5)  # across the domain; fewer save no time
     radians_in_a_cell: float = 1.5  # of the data, so that the first mesh sees every wave
+    finer_for_waves: tuple[float, ...] = (0, 256, 6, 2)  # at most: refinement finds the rest
+    cell_in_a_spot: float = 2.0  # in widths of the spot
+    cell_on_a_ridge: float = 8.0  # the rule for narrow sources then has a point in each two widths
+    most_cells_across: int = 16  # from netgen: bisection is far quicker
     cells_for_a_radius: tuple[float, ...] = (0, 0, 1.5, 2.1)  # of curvature: else cells fold
     most_surfaces: int = 200  # curved interfaces that a mesh fits; refinement finds the others
     ratios: tuple[float, ...] = (0, 2.0, 2.0, 1.8)  # a mesh has about 3 times the cells of the last
