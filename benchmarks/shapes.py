@@ -50,6 +50,50 @@ def pinhole():
     return problem, lambda a, b: np.log(np.hypot(a, b)) / np.log(1e-3)
 
 
+def _manufactured(domain, exact):
+    return _poisson(domain, exact, -sum(exact.diff(c, 2) for c in domain.coordinates))
+
+
+def spike():
+    """Its source has no net mass, and what a quadrature misses of it spreads over the disc."""
+    return _manufactured(Ball((x, y)), sp.exp(-((x - 0.31) ** 2 + (y + 0.4) ** 2) / 1e-5) + x / 100)
+
+
+def flower():
+    petals = sp.sqrt(x**2 + y**2) < 1 + 0.3 * sp.cos(7 * sp.atan2(y, x))
+    region = Region(petals, within=Box((x, -1.5, 1.5), (y, -1.5, 1.5)))
+    return _manufactured(region, sp.sin(2 * x) * sp.exp(y))
+
+
+def checkerboard():
+    """Two materials meet in a point, where u goes as r^0.535."""
+    u, disc = sp.Function("u")(x, y), Ball((x, y))
+    power, angle = 4 / np.pi * np.arctan(5**-0.5), sp.atan2(abs(y), abs(x)) - sp.pi / 4
+    exact = (x**2 + y**2) ** (power / 2) * sp.Piecewise(
+        (5**-0.5 * sp.sign(x) * sp.cos(power * angle), x * y > 0),
+        (sp.sign(y) * sp.sin(power * angle), True),
+    )
+    flux = sp.Piecewise((5, x * y > 0), (1, True)) * grad(u, x, y)
+    wall = On(disc.boundary, sp.Eq(u, exact))
+    problem = Problem(sp.Eq(div(flux, x, y), 0), domain=disc, boundary=wall)
+    return problem, sp.lambdify((x, y), exact)
+
+
+def electrode():
+    """A thousandth of one side is held, and the rest of it is insulated."""
+    u, box, half = sp.Function("u")(x, y), Box((x, -1, 1), (y, 0, 1)), 1e-3
+    floor = box.face(y, 0)
+    distances = sp.sqrt((x - half) ** 2 + y**2) + sp.sqrt((x + half) ** 2 + y**2)
+    exact = sp.acosh(sp.Max(distances / (2 * half), 1))
+    boundary = [
+        On(floor.where(abs(x) < half), sp.Eq(u, 0)),
+        On(floor.where(abs(x) > half), sp.Eq(dn(u), 0)),
+        On(box.boundary - floor, sp.Eq(u, exact)),
+    ]
+    problem = Problem(sp.Eq(laplacian(u, x, y), 0), domain=box, boundary=boundary)
+    return problem, sp.lambdify((x, y), exact)
+
+
 def _zero_on_the_rim(level, within):
     coordinates = within.coordinates
     u, region = sp.Function("u")(*coordinates), Region(level > 0, within=within)
@@ -161,6 +205,6 @@ PROBLEMS = {
     make.__name__: make
     for make in (
         notch, pinhole, ellipse, peanut, ellipsoid, coated_disc, ball_with_a_hole,
-        spreading_oxygen, swirl, inflow, periodic_holes,
+        spreading_oxygen, swirl, inflow, periodic_holes, spike, flower, checkerboard, electrode,
     )
 }  # fmt: skip

@@ -26,9 +26,8 @@ def test_code_runs(page, monkeypatch):
     class Brief(solver.Request):
         @classmethod
         def of(cls, problem, **given):
-            return super().of(
-                problem, **given | {"steps": None if given["method"] == "grid" else 20}
-            )
+            trains = given["method"] in (None, "pinn")
+            return super().of(problem, **given | {"steps": 20 if trains else None})
 
     monkeypatch.setattr(solver, "Request", Brief)
     monkeypatch.setenv("PDEDSL_RENEW", "1")

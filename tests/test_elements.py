@@ -41,7 +41,7 @@ def test_the_nodes_are_a_positive_rule_for_cubics(d):
     [
         "notch", "pinhole", "peanut", "coated_disc", "inflow", "periodic_holes", "half_held",
         "half_held_by_union", "spreading_oxygen", "poiseuille", "nafems_t4", "signorini",
-        "dead_core", "inclusion",
+        "dead_core", "inclusion", "spike", "flower", "checkerboard", "electrode",
     ],
 )  # fmt: skip
 def test_the_tolerance_is_met(name):
@@ -56,6 +56,24 @@ def test_the_order_is_three_at_a_free_boundary():
         *((case("obstacle").error(s), len(s.field.dofs)) for s in (rough, sharp)), strict=True
     )
     assert 2 * np.log(errors[0] / errors[1]) / np.log(cells[1] / cells[0]) > 2.5
+
+
+def test_a_ball_that_a_plane_cuts():
+    w, half = sp.Function("u")(x, y, z), Ball((x, y, z)) & Box((x, 0, 2), (y, -2, 2), (z, -2, 2))
+    wall = On(half.boundary, sp.Eq(w, x * y + z))
+    solution = solve(
+        Problem(sp.Eq(laplacian(w, x, y, z), 0), domain=half, boundary=wall), 1e-2, method="fem"
+    )
+    assert solution.evaluate(w, x=0.5, y=0.4, z=0.1) == pytest.approx(0.3, abs=1e-3)
+
+
+def test_boundary_values_that_vanish_but_for_rounding():
+    exact = 1 - sp.exp(x**2 + y**2 - 1)
+    equation = sp.Eq(laplacian(u, x, y), exact.diff(x, 2) + exact.diff(y, 2))
+    solution = solve(
+        Problem(equation, domain=DISC, boundary=On(DISC.boundary, sp.Eq(u, exact))), method="fem"
+    )
+    assert solution.evaluate(u, x=0, y=0) == pytest.approx(1 - 1 / np.e, rel=1e-3)
 
 
 def test_a_curved_solid_and_that_it_leaves_no_trace(capfd):
@@ -154,7 +172,7 @@ def test_all_states_on_a_disc():
     states = solve_all(problem, 1e-2)
     centres = [float(state.evaluate(u, x=0, y=0)) for state in states]
     assert centres == pytest.approx([4.858, 1.393, 0], abs=0.02)
-    assert [state.stable for state in states] == [True, False, True]
+    assert [bool(state.stable) for state in states] == [True, False, True]
 
 
 def test_its_derivatives_follow_curved_cells():

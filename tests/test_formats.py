@@ -91,8 +91,17 @@ def test_format_3_opens(method):
     assert solution.evaluate(u, x=[2.5, 10]) == pytest.approx([2.5, 55], abs=0.05)
 
 
-def test_a_checkpoint_of_format_3_resumes(tmp_path):
-    shutil.copytree(FIXTURES / "checkpoint-3-layers", tmp_path / "run")
+def test_format_4_opens():
+    on_a_mesh, on_a_region = (load(FIXTURES / f"format-4-{name}") for name in ("fem", "pinn"))
+    (v,) = on_a_mesh.problem.unknowns
+    assert on_a_mesh.evaluate(v, x=[1, 1.5], y=0.3) == pytest.approx([1 / 21, 11 / 21])
+    assert solve(on_a_mesh.problem, method="fem").evaluate(v, x=1, y=0.5) == pytest.approx(1 / 21)
+    assert on_a_region.evaluate(v, x=1.5, y=0.8) == pytest.approx(1.2, rel=1e-2)
+
+
+@pytest.mark.parametrize("version", [3, 4])
+def test_a_checkpoint_with_a_schema_resumes(version, tmp_path):
+    shutil.copytree(FIXTURES / f"checkpoint-{version}-layers", tmp_path / "run")
     seen, small = [], Settings(network=MLP(hidden=(5, 5)), sampler={"points": 60})
     options = {"out": tmp_path / "run", "resume": True, "settings": small, "method": "pinn"}
     solution = solve(layers()[0], 1e-3, progress=seen.append, **options)

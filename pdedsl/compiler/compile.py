@@ -243,8 +243,12 @@ class CompiledProblem:
     def one_sided(self) -> bool:
         """Whether the side of the envelope can choose between solutions."""
         terms = [t for statement in self.system.statements for t in statement.expr.terms]
-        ramps = any(use.kind == "ramp" for block in self.shifted for use in block.uses)
-        return ramps or not all(split(term).rises for term in terms)
+        return self.has_ramps or not all(split(term).rises for term in terms)
+
+    @property
+    def has_ramps(self) -> bool:
+        """Whether a falling jump is regularized."""
+        return any(use.kind == "ramp" for block in self.shifted for use in block.uses)
 
     def residual(
         self, model: Model, points: Tensor, k: Number = 1.0, shifted: bool = True

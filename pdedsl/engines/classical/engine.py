@@ -54,7 +54,7 @@ class MeshEngine(ClassicalEngine):
             extremes += [level.field for level in islice(levels, 1)]
         meshes = self.meshes(task.compiled, Work(task.budget))
         first = meshes.search_level
-        sharp = replace(task, tol=min(task.tol, TUNING.search_tol))
+        sharp = replace(task, tol=min(task.tol, TUNING.search_tols[meshes.dimension]))
         with suppress(SpentError, NoSolutionError):
             for start in chain(
                 extremes, search(meshes, extremes, np.random.default_rng(task.seed))

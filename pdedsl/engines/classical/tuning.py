@@ -28,7 +28,7 @@ class Tuning:
     monotone_sweeps: int = 300  # each moves a front by a cell at least
     extreme_unknowns: int = 10_000  # beyond this, a coarser mesh has chosen the branch
     search_modes: int = 24  # unstable ones of each state, along which others branch off
-    search_tol: float = 1e-4  # states are refined this far, so that false ones drop out
+    search_tols: tuple[float, ...] = (1e-4, 1e-4, 1e-3, 1e-3)  # so that false states drop out
     stability_unknowns: int = 1200  # the eigenvalues are those of a dense matrix
     most_dense_unknowns: int = 4000  # they then take about a minute
 

@@ -161,7 +161,10 @@ class Triangulations(Meshes):
         in_space = max(
             before / (now + 1e-300), 1 + change / (TUNING.indicator_bound * now + 1e-300)
         )
-        return float(np.clip(in_space, 1.1, in_time * (1 if self.system.span else 1.5)))
+        most = in_time * (1 if self.system.span else 1.5)
+        if self.compiled.has_ramps:  # they are of second order in space, and not of third
+            most = in_time ** (2 / 3)
+        return float(np.clip(in_space, 1.1, most))
 
     def starting_values(self) -> MeshFunction:
         """On one cell around the domain, as it may be the mesh that has failed."""
