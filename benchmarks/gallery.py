@@ -4,14 +4,14 @@ from pathlib import Path
 
 from PIL import Image
 
-from benchmarks.cases import CLASS_A, CLASS_B, case
+from benchmarks.cases import CLASS_A, CLASS_B, MORE, case
 from pdedsl import solve
 from pdedsl.engines.choice import find_classical
 
 if __name__ == "__main__":
     (folder := Path("docs/images")).mkdir(exist_ok=True)
-    for name in ("paper", *CLASS_A, *CLASS_B):
+    for name in ("paper", *CLASS_A, *CLASS_B, *MORE):
         problem, path = case(name).problem, folder / f"{name}.png"
-        method = "grid" if find_classical(problem.system) else "pinn"
-        solve(problem, method=method).plot().savefig(path, dpi=70)
+        method = "classical" if find_classical(problem.system) else "pinn"
+        solve(problem, seconds=60, method=method).plot().savefig(path, dpi=70)
         Image.open(path).convert("RGB").quantize(256).save(path, optimize=True)
