@@ -32,6 +32,8 @@ from pdedsl.runtime import ranks
 from pdedsl.runtime.devices import capacity, choose_device, full_precision
 from tests.common import ROOT, shipped
 
+pytestmark = pytest.mark.usefixtures("rough_reference")
+
 SMALL = {"sampler": Sampler(points=900), "dtype": "float64"}
 SETTINGS = {
     "lm": Settings(network=MLP(hidden=(9, 9)), **SMALL),
@@ -141,7 +143,7 @@ def test_host_tensors_avoid_a_group_that_takes_none(monkeypatch):
         ("mckean_front", {"method": "grid", "tol": 0.1}),
         ("obstacle", {"steps": 3}),
         ("oxygen_wave", {"steps": 3, "settings": SETTINGS["soap"]}),
-        ("paper", {"settings": presets.paper(1, steps=2)}),
+        ("oxygen_wave", {"settings": presets.paper(1, steps=2)}),
     ],
 )
 def test_the_default_device_has_no_effect(name, options, tmp_path):

@@ -9,6 +9,8 @@ import pdedsl
 from pdedsl import solver
 from tests.common import ROOT
 
+pytestmark = pytest.mark.usefixtures("rough_reference")
+
 PAGES = [
     page
     for page in (ROOT / "README.md", *(ROOT / "docs").glob("*.md"))
@@ -51,6 +53,7 @@ def test_links_lead_somewhere():
         ("put_greeks", {"seconds": 2}, 1),
     ],
 )
-def test_examples_run(name, options, pictures, tmp_path):
+def test_examples_run(name, options, pictures, tmp_path, monkeypatch):
+    monkeypatch.setattr("pdedsl.results.plots.mark_inside", lambda *_: None)  # it is slow
     runpy.run_path(ROOT / "examples" / f"{name}.py")["main"](**options)
     assert len(list(tmp_path.glob("*.png"))) == pictures

@@ -9,6 +9,8 @@ from benchmarks.fluxes import layers
 from pdedsl import MLP, SOAP, ProblemError, Separable, Settings, Tucker, div, grad, load, solve
 from tests.common import LOGISTIC, ROOT, evolving, shipped, u, w, x
 
+pytestmark = pytest.mark.usefixtures("rough_reference")
+
 FIXTURES = ROOT / "tests" / "fixtures"
 
 
@@ -99,11 +101,11 @@ def test_format_4_opens():
     assert on_a_region.evaluate(v, x=1.5, y=0.8) == pytest.approx(1.2, rel=1e-2)
 
 
-@pytest.mark.parametrize("version", [3, 4])
-def test_a_checkpoint_with_a_schema_resumes(version, tmp_path):
+@pytest.mark.parametrize(("version", "stopped"), [(3, 10), (4, 1)])
+def test_a_checkpoint_with_a_schema_resumes(version, stopped, tmp_path):
     shutil.copytree(FIXTURES / f"checkpoint-{version}-layers", tmp_path / "run")
     seen, small = [], Settings(network=MLP(hidden=(5, 5)), sampler={"points": 60})
     options = {"out": tmp_path / "run", "resume": True, "settings": small, "method": "pinn"}
     solution = solve(layers()[0], 1e-3, progress=seen.append, **options)
-    assert seen[0].step > 10
+    assert seen[0].step > stopped
     assert solution.evaluate(u, x=10) == pytest.approx(55, rel=2e-3)

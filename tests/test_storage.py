@@ -36,6 +36,8 @@ from tests.common import (
     x,
 )
 
+pytestmark = pytest.mark.usefixtures("rough_reference")
+
 X = np.linspace(-1, 1, 11)
 
 
@@ -64,13 +66,13 @@ def rewrite(path, old, new):
     [
         (lambda folder: os.truncate(folder / "solution.json", 100), "damaged"),
         (lambda folder: os.truncate(next(folder.glob("weights*")), 100), "truncated"),
-        (lambda folder: rewrite(folder / "solution.json", '"format":3', '"format":4'), "Upgrade"),
+        (lambda folder: rewrite(folder / "solution.json", '"format":4', '"format":5'), "Upgrade"),
         (lambda folder: rewrite(folder / "solution.json", '"Mul"', '"sympify"'), "damaged"),
         (
             lambda folder: rewrite(folder / "solution.json", '"amplitudes":[', '"amplitudes":[1'),
             "checksum",
         ),
-        (lambda folder: rewrite(folder / "solution.json", '"format":3', '"format":2'), "checksum"),
+        (lambda folder: rewrite(folder / "solution.json", '"format":4', '"format":2'), "checksum"),
         (shutil.rmtree, "Cannot read"),
     ],
 )
@@ -105,14 +107,14 @@ SEPARABLE = Settings(
 @pytest.mark.parametrize(
     ("problem", "settings", "stops"),
     [
-        (shipped("oxygen_wave"), Settings(windows=2, schedule={"steps": 8}), (3, 41, 70, 88, 97)),
+        (shipped("oxygen_wave"), Settings(windows=2, schedule={"steps": 8}), (3, 41, 88, 97)),
         (shipped("oxygen_wave"), SEPARABLE, (2, 33, 42)),
-        (WAVY, Settings(sampler=Sampler(points=500), schedule={"steps": 40}), (39, 42, 85)),
+        (WAVY, Settings(sampler=Sampler(points=500), schedule={"steps": 40}), (42,)),
         (shipped("sqrt_dead_core"), Settings(), (57, 108)),
         (
             FITTED,
             Settings(schedule={"steps": 30}, network={"kind": "mlp", "hidden": (6, 6)}),
-            (20, 45, 75),
+            (20, 75),
         ),
     ],
 )

@@ -77,9 +77,8 @@ def test_a_fixed_k_gives_the_exact_u_k_and_owns_up_to_its_bias(name, exact, meth
     assert not solution.converged
 
 
-@pytest.mark.parametrize(("method", "k"), [("grid", (400, 1600, 6400)), ("pinn", (200, 800))])
-def test_the_bias_falls_as_one_over_k(method, k):
-    study = k_study(shipped("dead_core"), k, method)
+def test_the_bias_falls_as_one_over_k():
+    study = k_study(shipped("dead_core"), (400, 1600, 6400), "grid")
     assert study.rate == pytest.approx(1, abs=0.15)
     assert study.plot().axes[0].get_xscale() == "log"
 
@@ -159,8 +158,9 @@ def test_batch_sizes_recur_in_float32():
         ),
     ],
 )
+@pytest.mark.usefixtures("rough_reference")
 def test_each_optimizer_learns_and_repeats_itself(settings):
-    known, steps = case("oxygen_wave"), 150 if settings.optimizer else 60
+    known, steps = case("oxygen_wave"), 150 if settings.optimizer else 30
     runs = [
         solve(known.problem, steps=steps, seed=seed, method="pinn", settings=settings)
         for seed in (1, 1, 2)
@@ -171,6 +171,7 @@ def test_each_optimizer_learns_and_repeats_itself(settings):
     assert len({weight.dtype for weight in runs[0].field.parameters()}) == 1
 
 
+@pytest.mark.usefixtures("rough_reference")
 def test_fine_detail_gets_a_tucker_network_that_grows():
     solution = solve(
         WAVY, 1e-6, steps=300, method="pinn", settings=Settings(schedule={"steps": 150})

@@ -126,7 +126,7 @@ def read_gmsh(data: bytes) -> GmshFile:
 
     def section(name: str) -> _Section:
         if (body := _body(data, name)) is None:
-            raise MeshFileError(f"has no section ${name}")
+            raise MeshFileError(f"is cut short, or holds no mesh: it has no section ${name}")
         return _Section(name, body, size_bytes)
 
     nodes, elements = section("Nodes"), section("Elements")
