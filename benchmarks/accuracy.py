@@ -13,7 +13,7 @@ from pdedsl import solve
 
 def main(
     names: Annotated[
-        list[str], typer.Argument(help="Problems, or A, B, catalogue, fluxes, traps, unseen.")
+        list[str], typer.Argument(help="Problems, or groups from benchmarks/cases.py.")
     ],
     seconds: float = 60,
     tol: float | None = None,
@@ -43,7 +43,7 @@ def main(
             f"{max(ratios):.2g} | {sum(converged)} of {seeds} | {median(times):.1f} |",
             flush=True,
         )
-    print("\nEach * is a run that the network handed over to the grid.")
+    print("\nEach * is a run that the network handed over to a classical engine.")
     print(f"Peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20:.2f} GB")
 
 

@@ -49,14 +49,14 @@ class Run:
 
 
 def run(seed, method=None, seconds=None, steps=None):
-    """The method "own" is the network with no reference. None if the grid cannot take it."""
+    """The method "own" is the network with no reference. None if the engine cannot take it."""
     known, alone = Manufactured(seed), method == "own"
     with patch.object(ReferenceEstimator, "_find_reference") if alone else nullcontext():
         began = perf_counter()
         try:
             solution = solve(known.problem, TOL, seconds, steps, method="pinn" if alone else method)
         except UnsupportedError:
-            if method == "grid":
+            if method in ("grid", "fem", "classical"):
                 return None
             raise
         took = perf_counter() - began

@@ -5,6 +5,7 @@ import pytest
 import sympy as sp
 import torch
 
+from benchmarks import gauntlet
 from benchmarks.cases import case
 from pdedsl import (
     Ball,
@@ -56,6 +57,13 @@ def test_the_order_is_three_at_a_free_boundary():
         *((case("obstacle").error(s), len(s.field.dofs)) for s in (rough, sharp)), strict=True
     )
     assert 2 * np.log(errors[0] / errors[1]) / np.log(cells[1] / cells[0]) > 2.5
+
+
+@pytest.mark.parametrize("seed", [3011, 3060, 3086])
+def test_a_thin_layer_is_refined_and_a_wavy_source_needs_no_fitting(seed):
+    found = gauntlet.run(seed, "fem")
+    assert found.converged
+    assert found.error < 2 * found.estimate
 
 
 def test_a_ball_that_a_plane_cuts():

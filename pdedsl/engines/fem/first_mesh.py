@@ -100,7 +100,8 @@ def _graded(outline: Outline, widths: Array) -> list[Array]:
 
     Refinement keeps a cell's shape. In a thin layer, which has no corners, flat cells are right.
     """
-    planes = outline.planes
+    # The error indicator compares neighbours within a layer, so each layer needs two cells.
+    planes = [np.union1d(ends, (ends[1:] + ends[:-1]) / 2) for ends in outline.planes]
     gaps = [np.diff(ends) for ends in planes]
     centres = [
         np.union1d(ends[:-1][gap < h / GRADING], ends[1:][gap < h / GRADING])

@@ -75,7 +75,8 @@ class WeakForm:
 
     Its rows have the scales of those of `strong`. The `laws` hold at the sites, and the nodes of
     their fluxes only take the means. `fits` tells whether the meshes fit the jumps of a switch.
-    If the data are `narrow` somewhere, sources get the correction of `loads`.
+    If the data are `narrow` somewhere, or jump within cells,
+    sources get the correction of `loads`.
     """
 
     def __init__(

@@ -41,7 +41,9 @@ class Triangulations(Meshes):
         self.cost = self.ratio ** (2 * self.dimension / 3 + bool(self.system.span)) / 1.3
         self.outline = Outline(self.system)
         narrow = any(spot.axes[: self.dimension].any() for spot in self.spots)
-        self.form = WeakForm(compiled, shifted, self.outline.fits, narrow)
+        self.form = WeakForm(
+            compiled, shifted, self.outline.fits, narrow or self.outline.cuts_cells
+        )
         self.conditions = Conditions(self.analysis, self.scales, self.form.roles, shifted)
         blocks = filter(None, [self.form.strong, self.form.laws])
         self.scalings = [self.analysis.row_scaling(block, self.scales) for block in blocks]
@@ -117,8 +119,10 @@ class Triangulations(Meshes):
         if self._latest and self._latest[0] is coarse and index > self._latest[1]:
             _, before, mesh, errors = self._latest
         # All cells shrink in the end, lest the error hide where the indicator does not see it.
-        widest = first.cells.volumes.max() * 2 ** (d / 2) / self._growth ** (index / 2)
-        least = (mesh.cells.volumes > widest).astype(np.intp)
+        largest = np.zeros(first.pieces.max() + 1)
+        np.maximum.at(largest, first.pieces, first.cells.volumes)
+        allowed = largest[mesh.pieces] * 2 ** (d / 2) / self._growth ** (index / 2)
+        least = (mesh.cells.volumes > allowed).astype(np.intp)
         counts = adaptivity.halvings(errors, least, self._growth ** (index - before), d)
         return adaptivity.refine(mesh, counts)
 
@@ -162,7 +166,7 @@ class Triangulations(Meshes):
             before / (now + 1e-300), 1 + change / (TUNING.indicator_bound * now + 1e-300)
         )
         most = in_time * (1 if self.system.span else 1.5)
-        if self.compiled.has_ramps:  # they are of second order in space, and not of third
+        if self.compiled.has_ramps or self.outline.cuts_cells:  # the order in space is then 2
             most = in_time ** (2 / 3)
         return float(np.clip(in_space, 1.1, most))
 

@@ -22,7 +22,7 @@ from pdedsl.language.mesh import Mesh
 class Outline:
     """`levels` are those of the surfaces that are fitted, and `unfitted` faces have none.
 
-    A `Mesh` fits its own materials, and nothing else.
+    A `Mesh` fits its own materials, and nothing else. Some other jump `cuts_cells`.
     """
 
     def __init__(self, system: System) -> None:
@@ -43,20 +43,31 @@ class Outline:
             for face in faces
             if face.coordinate and not face.is_whole
         ]
-        data = [geometry.in_symbols(face.condition).xreplace(names) for face in faces]
+        ends = [geometry.in_symbols(face.condition).xreplace(names) for face in faces]
+        fluxes = [d.flux for statement in system.statements for d in statement.balance.divergences]
+        data = [*ends, *fluxes]
         for statement in system.statements:
             data += [statement.expr.single, *statement.balance.expressions]
             data += [term.coefficient for term in statement.expr.terms]
-        inner = list(filter(self._can_fit, level_functions(sp.Tuple(*data), v)))
+        found, kinks = (level_functions(sp.Tuple(*own), v) for own in (data, ends + fluxes))
+        # A traced curve can defeat netgen, so it is fitted only if the solution has a kink there.
+        inner = [f for f in found if self._is_plain(f) or (f in kinks and self._can_fit(f))]
         if isinstance(geometry.domain, Mesh) or len(inner) > TUNING.most_surfaces:
             inner = []
         self.levels = list(dict.fromkeys(of_faces + inner))
+        self.cuts_cells = any(f not in self.levels and not f.has(Material) for f in found)
 
     def _can_fit(self, level: sp.Expr) -> bool:
-        if level.has(Material) or not level.free_symbols <= set(self.symbols):
-            return False
-        plain = len(self.symbols) < 3 or len(level.free_symbols) == 1
-        return plain or recognize(level, self.symbols) is not None
+        return self._is_plain(level) or (self._is_fixed(level) and len(self.symbols) == 2)
+
+    def _is_plain(self, level: sp.Expr) -> bool:
+        """Whether its zeros are planes, an ellipsoid or a cylinder."""
+        return self._is_fixed(level) and (
+            len(level.free_symbols) == 1 or recognize(level, self.symbols) is not None
+        )
+
+    def _is_fixed(self, level: sp.Expr) -> bool:
+        return not level.has(Material) and level.free_symbols <= set(self.symbols)
 
     def fits(self, switch: sp.Basic) -> bool:
         """Whether it is constant in each cell."""
