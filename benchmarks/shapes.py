@@ -84,7 +84,7 @@ def electrode():
     u, box, half = sp.Function("u")(x, y), Box((x, -1, 1), (y, 0, 1)), 1e-3
     floor = box.face(y, 0)
     distances = sp.sqrt((x - half) ** 2 + y**2) + sp.sqrt((x + half) ** 2 + y**2)
-    exact = sp.acosh(sp.Max(distances / (2 * half), 1))
+    exact = sp.acosh(distances / (2 * half))
     boundary = [
         On(floor.where(abs(x) < half), sp.Eq(u, 0)),
         On(floor.where(abs(x) > half), sp.Eq(dn(u), 0)),

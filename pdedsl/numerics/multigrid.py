@@ -7,6 +7,7 @@ from scipy import sparse
 
 from pdedsl.arrays import Array, Mask
 from pdedsl.numerics.tuning import TUNING
+from pdedsl.runtime.streams import silence
 
 
 class Multigrid:
@@ -28,10 +29,9 @@ class Multigrid:
         self.interpolation = interpolation[:, np.unique(masked.indices[masked.data == 1])]
         restriction = sparse.csr_array(_scaled(self.interpolation, free * volumes).T)
         coarse = _with_short_indices(restriction @ (matrix @ _scaled(self.interpolation, free)))
-        # The classical interpolation prints to stdout when a denominator vanishes.
-        self.levels = pyamg.ruge_stuben_solver(
-            coarse, interpolation="direct", max_coarse=TUNING.coarsest_unknowns
-        ).levels
+        with silence():  # pyamg reports each denominator that vanishes
+            solver = pyamg.ruge_stuben_solver(coarse, max_coarse=TUNING.coarsest_unknowns)
+        self.levels = solver.levels
         self.coarsest = pyamg.coarse_grid_solver("splu")  # it keeps its factors
 
     def v_cycle(self, matrix: sparse.csr_array, volumes: Array) -> Callable[[Array], Array]:

@@ -1,8 +1,6 @@
 """Mesh a box around the domain with netgen, after cutting it along all that the mesh must fit."""
 
-import os
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
 from itertools import pairwise
 from typing import Any
 
@@ -18,6 +16,7 @@ from pdedsl.geometry.parts import LevelShape
 from pdedsl.geometry.triangulation import Triangulation
 from pdedsl.language.simplices import EDGES
 from pdedsl.numerics.refinement import NoSolutionError
+from pdedsl.runtime.streams import silence
 
 SIZE = 100.0  # of the domain, for OpenCASCADE, whose tolerance is 1e-7
 MARGIN = 0.0937  # of the hull: no face of the domain is likely to touch the box
@@ -34,7 +33,7 @@ def generate(
         pieces = cutter.pieces()
         for axis in periodic:
             cutter.identify(pieces, axis)
-        with _silence():
+        with silence():
             mesh = occ.OCCGeometry(pieces, dim=d).GenerateMesh(
                 maxh=width * cutter.scale / fineness**0.5,
                 curvaturesafety=TUNING.cells_for_a_radius[d] * fineness,
@@ -52,18 +51,6 @@ def generate(
     bulges = points[nodes[:, MIDDLES[d]]] - points[cells[:, EDGES[d]]].mean(2)
     bulges[np.abs(bulges).max(2) < 1e-11 * outline.size] = 0
     return Triangulation(points, cells, bulges), elements["index"].astype(np.intp)
-
-
-@contextmanager
-def _silence() -> Iterator[None]:
-    """netgen writes its troubles to the standard streams, where they would spoil a JSON report."""
-    with ExitStack() as stack:
-        sink = stack.enter_context(open(os.devnull, "wb"))
-        for stream in (1, 2):
-            stack.callback(os.close, kept := os.dup(stream))
-            stack.callback(os.dup2, kept, stream)
-            os.dup2(sink.fileno(), stream)
-        yield
 
 
 class _Cutter:
