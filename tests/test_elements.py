@@ -66,6 +66,15 @@ def test_a_thin_layer_is_refined_and_a_wavy_source_needs_no_fitting(seed):
     assert found.error < 2 * found.estimate
 
 
+def test_meshing_keeps_to_the_budget():
+    w = sp.Function("u")(x, y, z)
+    shell = Ball((x, y, z)) - Ball((x, y, z), 0.995)
+    wall = On(shell.boundary, sp.Eq(w, 0))
+    problem = Problem(sp.Eq(laplacian(w, x, y, z), 1), domain=shell, boundary=wall)
+    report = solve(problem, seconds=1, method="fem").report
+    assert "too little time" in report.basis
+
+
 def test_a_ball_that_a_plane_cuts():
     w, half = sp.Function("u")(x, y, z), Ball((x, y, z)) & Box((x, 0, 2), (y, -2, 2), (z, -2, 2))
     wall = On(half.boundary, sp.Eq(w, x * y + z))

@@ -2,6 +2,7 @@
 
 from functools import reduce
 from itertools import pairwise
+from subprocess import TimeoutExpired
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from pdedsl.engines.fem.adaptivity import refine
 from pdedsl.engines.fem.basis import MESHES
 from pdedsl.engines.fem.fitted import FittedMesh
 from pdedsl.engines.fem.outline import Outline
+from pdedsl.engines.fem.sketch import generate
 from pdedsl.engines.fem.tuning import TUNING
 from pdedsl.geometry.parts import LevelShape
 from pdedsl.geometry.surfaces import Surface
@@ -17,29 +19,35 @@ from pdedsl.geometry.triangulation import Triangulation
 from pdedsl.language.mesh import Mesh
 from pdedsl.language.simplices import EDGES, FACETS
 from pdedsl.numerics.refinement import NoSolutionError
+from pdedsl.runtime.budget import Budget
 
 ON = 1e-3  # of a facet's size: one whose nodes are all so near a surface lies on it
 ON_TRACED = 0.02  # the same for a curve that netgen knows by a spline
 FOLDED = 0.02  # the least Jacobian of a curved cell, over that of the straight one
 GRADING = 3.0  # of the cells of a tensor mesh, away from a small part
+MOST_SECONDS = 120.0  # for netgen, which on some input never ends
 TRIES = 5  # of finer meshes, if netgen fails or curved cells fold
 
 
-def first_mesh(outline: Outline, widths: Array, periodic: tuple[int, ...]) -> FittedMesh:
+def first_mesh(
+    outline: Outline, widths: Array, periodic: tuple[int, ...], budget: Budget
+) -> FittedMesh:
     """Cells are no wider than so much along each axis."""
     domain = outline.geometry.domain
     if isinstance(domain, Mesh):
         return _given(domain)
     if not (outline.slanted or outline.polygons):
         return _tensor(outline, widths)
-    from pdedsl.engines.fem.cad import generate  # netgen is slow to import
-
     excess = outline.size / widths.min() / TUNING.most_cells_across
     halvings = 0 if periodic else max(int(np.log2(excess)), 0)
+    width = widths.min() * 2**halvings
     failure = NoSolutionError("netgen found no mesh whose curved cells do not fold.")
     for attempt in range(TRIES):
+        seconds = min(budget.seconds_left, MOST_SECONDS)
         try:
-            cells, pieces = generate(outline, widths.min() * 2**halvings, 1.4**attempt, periodic)
+            cells, pieces = generate(outline, width, 1.4**attempt, periodic, seconds)
+        except TimeoutExpired:
+            raise NoSolutionError("netgen had too little time to mesh the domain.") from None
         except NoSolutionError as error:
             failure = error
             continue

@@ -70,7 +70,7 @@ class Triangulations(Meshes):
 
     def _generated(self, widths: Array) -> FittedMesh:
         d = self.dimension
-        mesh = first_mesh(self.outline, widths, self.system.periodic)
+        mesh = first_mesh(self.outline, widths, self.system.periodic, self.work.budget)
         spots = [
             s for s in self.spots if s.axes[:d].any() and not (s.on_breaks and self.outline.levels)
         ]
