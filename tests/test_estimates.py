@@ -158,3 +158,9 @@ def test_a_thin_layer_beside_a_dead_core_is_resolved():
     solution = solve(steady(1e8 * H(u)), method="grid")
     assert solution.converged
     assert solution.evaluate(u, x=1 - 2.5e-5) == pytest.approx(0.125 / 4, rel=1e-2)
+
+
+def test_a_solution_at_rest_is_judged_in_the_units_of_its_force():
+    found = gauntlet.run(4011)
+    assert found.converged
+    assert not found.wrong

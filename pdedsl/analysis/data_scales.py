@@ -57,17 +57,18 @@ def first_guess(
     levels, sizes = np.append(levels, guesses), np.append(sizes, [abs(g) or 1 for g in guesses])
     fallback = np.where(levels != 0, np.abs(levels), 1.0)
 
-    def needs(known: Array) -> Array:
+    def needs(known: Array, with_graphs: bool = True) -> Array:
         scales = Scales(lengths, levels, np.where(known > 0, known, fallback))
-        return np.max(
-            [_forced(*own, scales, known) for own in zip(blocks, batches, strict=True)], 0
-        )
+        pairs = zip(blocks, batches, strict=True)
+        return np.max([_forced(*pair, scales, known, with_graphs) for pair in pairs], 0)
 
     if sizes[:unknowns].any():  # data that vanish but for rounding say nothing of the size
         sizes[:unknowns] *= (sizes > 1e-10 * needs(0 * sizes))[:unknowns]
     for _ in range(unknowns):  # each pass can carry a size across one more equation
         if not sizes.all():
             sizes = np.where(sizes > 0, sizes, needs(sizes))
+    if not sizes.all():  # a graph may bear all of the force, and hold the state at rest
+        sizes = np.where(sizes > 0, sizes, needs(sizes, with_graphs=False))
     scales = Scales(lengths, levels, np.where(sizes > 0, sizes, fallback))
     unguessed = np.r_[np.zeros(unknowns, bool), np.equal(guesses, 0)]
     return _with_parameter_sizes(blocks, batches, scales, unguessed) if unguessed.any() else scales
@@ -100,13 +101,18 @@ def _table(row_scaling: RowScaling, scales: Scales) -> Array:
     )
 
 
-def _forced(block: Block, batch: Batch, scales: Scales, known: Array) -> Array:
+def _forced(block: Block, batch: Batch, scales: Scales, known: Array, with_graphs: bool) -> Array:
     """The size that each unknown needs to balance the residual of a constant state."""
     flat = scales.constant(block.channels, batch)
     row_scaling = RowScaling(block, batch, flat, scales)
     table = _table(row_scaling, scales)
     natural = Regularization.uncentred(row_scaling.natural_k(scales).tolist())
-    rows = block.program(*batch.coordinates, *batch.given, *flat, *natural.map(on_host).inputs)
+    inputs = [*batch.coordinates, *batch.given, *flat]
+    rows = (
+        block.program(*inputs, *natural.map(on_host).inputs)
+        if with_graphs
+        else block.smooth(*inputs)
+    )
     shares = (batch.weight / batch.weight.max()).square()  # a narrow force counts by its integral
     force = np.array([float((shares * row.nan_to_num(0, 0, 0)).abs().max()) / 2 for row in rows])
     force = (force + table @ known)[:, None]
