@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from math import inf, log
 
-from pdedsl.engines.interface import ClassicalEngine, Result, Task
+from pdedsl.engines.interface import ClassicalEngine, Reference, Result, Task
 from pdedsl.errors import ProblemError
 from pdedsl.estimators.reference import ReferenceEstimator
 from pdedsl.runtime.budget import Budget
@@ -17,6 +17,7 @@ LATEST = 0.8  # of the horizon: with no budget, nothing else would end a long st
 FIRST_SWEEP = 0.2  # of the horizon, for the first stage over many time slabs
 LOOK_BACK = 3.0  # the rate is taken since a time this many times earlier, as stages are noisy
 MARGIN = 1.7  # the last mesh overshoots the tolerance
+BETTER = 3.0  # a solution that misses the tolerance must beat the network by this factor
 DOUBT = 1.2  # a forecast must miss the tolerance by this factor
 
 
@@ -43,6 +44,7 @@ class Handover:
         self.pauses = 0.0  # the seconds between the stages, which the reference takes most of
         self.last: Progress | None = None
         self.result: Result | None = None
+        self.finest: Reference | None = None
         self.tried = False
 
     def watch(self, progress: Progress) -> None:
@@ -71,17 +73,26 @@ class Handover:
         if not self.tried and self._is_promising():
             with suppress(KeyboardInterrupt):
                 self._try()
-        if not self.result:
+        result = self.result or self._clearly_better(report.estimate)
+        if not result:
             return trained
         basis = (
             f"The network was not on course for the tolerance: its estimate was "
             f"{report.estimate:.1e} after {report.steps} steps. So it handed over, and this is the "
-            f"{self.engine.name} engine's solution.\n{self.result.report.basis}"
+            f"{self.engine.name} engine's solution.\n{result.report.basis}"
         )
-        return self.result.reporting(
-            tol=self.task.tol, reason="tolerance", seconds=self.budget.elapsed, basis=basis,
+        reason = "tolerance" if self.result else report.reason
+        return result.reporting(
+            tol=self.task.tol, reason=reason, seconds=self.budget.elapsed, basis=basis,
             handed_over=True,
         )  # fmt: skip
+
+    def _clearly_better(self, estimate: float) -> Result | None:
+        """If neither engine meets the tolerance. A budget of steps is meant for the network."""
+        reference = self.finest or self.estimator.reference
+        if reference is None or self.budget.limit < inf:
+            return None
+        return reference.result if BETTER * reference.result.report.estimate < estimate else None
 
     def _is_off_course(self, now: Progress) -> bool:
         timed = self.budget.seconds < inf
@@ -130,6 +141,7 @@ class Handover:
                 reference = (
                     reference.refine(task, inf) if reference else self.engine.reference(task)
                 )
+                self.finest = reference
                 if self._suffices(reference.result):
                     self.result = reference.result
 

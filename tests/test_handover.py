@@ -50,6 +50,12 @@ def test_only_the_default_call_hands_over_and_only_to_a_converged_solution(optio
     assert case("dead_core").error(solution) < 5 * solution.error_estimate
 
 
+def test_if_no_engine_meets_the_tolerance_the_clearly_better_solution_is_returned():
+    solution = solve(case("porous_medium_3").problem, 1e-7, seconds=6)
+    assert (solution.report.handed_over, solution.converged) == (True, False)
+    assert case("porous_medium_3").error(solution) < 2 * solution.error_estimate
+
+
 def test_a_solution_that_was_handed_over_is_verified_by_a_network():
     check = verify(solve(shipped("dead_core"), 1e-5, steps=60), seconds=2)
     assert (check.first.report.method, check.second.report.method) == ("grid", "pinn")

@@ -187,7 +187,9 @@ class LinearSolver:
         rows = np.repeat(np.arange(size), np.diff(matrix.indptr))
         places = memory.ordering
         if places is None or np.ptp(places[rows] - places[matrix.indices]) > memory.width:
-            places = np.argsort(csgraph.reverse_cuthill_mckee(matrix, symmetric_mode=False))
+            # The ordering would overlook entries that are zero, which the bands must hold.
+            pattern = sparse.csr_array((np.ones(len(rows)), (rows, matrix.indices)), matrix.shape)
+            places = np.argsort(csgraph.reverse_cuthill_mckee(pattern, symmetric_mode=False))
         columns = places[matrix.indices]
         offsets = places[rows] - columns
         below, above = offsets.max(initial=0), -offsets.min(initial=0)
