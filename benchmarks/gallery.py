@@ -13,5 +13,6 @@ if __name__ == "__main__":
     for name in ("paper", *CLASS_A, *CLASS_B, *MORE):
         problem, path = case(name).problem, folder / f"{name}.png"
         method = "classical" if find_classical(problem.system) else "pinn"
-        solve(problem, seconds=60, method=method).plot().savefig(path, dpi=70)
+        sharp = 2e-5 if method == "classical" and not problem.time else None  # for smooth fronts
+        solve(problem, sharp, seconds=40, method=method).plot().savefig(path, dpi=70)
         Image.open(path).convert("RGB").quantize(256).save(path, optimize=True)

@@ -12,9 +12,8 @@ from typing import Any
 import numpy as np
 import sympy as sp
 from numpy.typing import NDArray
-from scipy.optimize import linear_sum_assignment
 
-from pdedsl.arrays import Array
+from pdedsl.arrays import Array, Indices
 from pdedsl.geometry.numeric import evaluate
 from pdedsl.ir.probe import sensitivity
 from pdedsl.ir.system import System
@@ -85,12 +84,21 @@ class Frozen:
         return scale * _polynomial_eigenvalues(polynomial)
 
 
+def _degree_of_determinant(degrees: Indices) -> int:
+    """From those of the entries: the largest sum along a permutation."""
+    if degrees.size == 1:
+        return int(degrees.item())
+    from scipy.optimize import linear_sum_assignment  # slow to import
+
+    return int(degrees[linear_sum_assignment(degrees, maximize=True)].sum())
+
+
 def _polynomial_eigenvalues(polynomial: Complex) -> Complex:
     """Of Σ P_n λⁿ. With λ = σ + 1/μ the leading matrix is P(σ), which is regular."""
     degree, count, size = len(polynomial) - 1, *polynomial.shape[1:3]
     present = (polynomial != 0).any(1)
     degrees = np.where(present, np.arange(degree + 1)[:, None, None], -1000).max(0)
-    finite = int(degrees[linear_sum_assignment(degrees, maximize=True)].sum())
+    finite = _degree_of_determinant(degrees)
     if finite <= 0:
         return np.zeros((count, 0), complex)
     shift = 0.73 + 0.41j

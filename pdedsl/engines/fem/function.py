@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from warnings import catch_warnings
 
 import numpy as np
 import torch
@@ -147,4 +148,6 @@ class MeshFunction(Frames):
 
 def _derivative(function: Callable[[Tensor], Tensor], axis: int, points: Tensor) -> Tensor:
     direction = torch.eye(points.shape[1], dtype=points.dtype, device=points.device)[axis]
-    return torch.func.jvp(function, (points.contiguous(),), (direction.repeat(len(points), 1),))[1]
+    tangents = direction.repeat(len(points), 1)
+    with catch_warnings(action="ignore", category=FutureWarning):  # of torch's own use of its JIT
+        return torch.func.jvp(function, (points.contiguous(),), (tangents,))[1]
