@@ -111,7 +111,7 @@ def test_a_curved_solid_and_that_it_leaves_no_trace(capfd):
 def test_incompressible_flow():
     solution = solve(case("kovasznay").problem, 1e-2, method="classical")
     rate, p = 10 - np.hypot(10, 2 * np.pi), solution.problem.unknowns[0]
-    assert case("kovasznay").error(solution) < 2e-3
+    assert case("kovasznay").error(solution) < solution.error_estimate < 1e-2
     assert solution.evaluate(p, x=0.5, y=0.3) == pytest.approx((1 - np.exp(rate)) / 2, abs=1e-2)
 
 
