@@ -15,6 +15,7 @@ from pdedsl.analysis.sampling import Batch
 from pdedsl.arrays import Array
 from pdedsl.compiler.compile import CompiledProblem
 from pdedsl.engines.choice import choose_classical
+from pdedsl.engines.classical.roles import carries_jumps
 from pdedsl.engines.interface import OwnEstimate, Reference, Task, Tree
 from pdedsl.errors import ProblemError
 from pdedsl.estimators.cut import widened
@@ -112,6 +113,8 @@ class ReferenceEstimator:
             return gap.distance  # the own estimate takes time, and would change nothing
         if self.system.variables.family:
             return max(own.total, lo)
+        if carries_jumps(self.system):  # the error equation has no basis for a jump that moves
+            return hi
         return max(float(np.clip(own.total, lo, hi)), (own.error or 0) / ROUGHNESS)
 
     def bound(self, field: Field) -> float:

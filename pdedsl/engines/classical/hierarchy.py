@@ -18,7 +18,7 @@ from pdedsl.arrays import Array
 from pdedsl.compiler.compile import CompiledProblem
 from pdedsl.engines.classical.discretization import Discretization, Smoothing
 from pdedsl.engines.classical.evolution import MeshEvolution
-from pdedsl.engines.classical.roles import find_roles
+from pdedsl.engines.classical.roles import carries_jumps, find_roles
 from pdedsl.engines.classical.steady import Steady
 from pdedsl.engines.classical.tuning import TUNING
 from pdedsl.geometry.numeric import evaluate
@@ -27,7 +27,6 @@ from pdedsl.numerics.grading import Grading
 from pdedsl.numerics.newton import Newton
 from pdedsl.numerics.refinement import NoSolutionError
 from pdedsl.numerics.work import Work
-from pdedsl.passes.check_fluxes import jumps_in_space
 
 
 class Meshes(ABC):
@@ -107,10 +106,7 @@ class Meshes(ABC):
 
     @cached_property
     def _carries_jumps(self) -> bool:
-        v, given = self.system.variables, self.system.statements[len(self.system.equations) :]
-        carried = [v.values[unknown] for unknown in find_roles(self.system).carried]
-        data = [s.expr.single for s in given if s.expr.single.has(*carried)]
-        return any(jumps_in_space(datum, self.system) for datum in data)
+        return carries_jumps(self.system)
 
     def grading(self, index: float, axis: int) -> Grading:
         return Grading(self.spots, axis, TUNING.growths[self.dimension] / self.ratio**index)

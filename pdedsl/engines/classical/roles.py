@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pdedsl.arrays import Indices
 from pdedsl.engines.classical.owners import jets_of, owners
 from pdedsl.ir.system import Statement, System
+from pdedsl.passes.check_fluxes import jumps_in_space
 
 
 @dataclass(frozen=True)
@@ -100,3 +101,11 @@ def is_quasi_static(system: System) -> bool:
     return v.evolves and any(
         any(map(v.space_order, jets)) and not any(map(v.time_order, jets)) for jets in smooth_parts
     )
+
+
+def carries_jumps(system: System) -> bool:
+    """Whether a transport with no diffusion has data that jump."""
+    v, given = system.variables, system.statements[len(system.equations) :]
+    carried = [v.values[unknown] for unknown in find_roles(system).carried]
+    data = [s.expr.single for s in given if s.expr.single.has(*carried)]
+    return any(jumps_in_space(datum, system) for datum in data)
