@@ -25,7 +25,8 @@ class MeshShape(Shape):
         self._shares = []
         for facets in self.facets:
             middle = np.full((len(facets), d + 1), 1 / (d + 1))
-            areas = np.linalg.norm(cells.areas(*np.divmod(facets, d + 1), middle), axis=1)
+            owners, sides = np.divmod(facets, d + 1)
+            areas = np.linalg.norm(cells.areas(owners, sides, middle), axis=1)
             self._shares.append(areas / areas.sum())
 
     def contains(self, points: Array, slack: float) -> Mask:

@@ -18,7 +18,7 @@ from pdedsl.geometry.numeric import evaluate
 from pdedsl.ir.probe import sensitivity
 from pdedsl.ir.system import System
 
-Complex = NDArray[np.complex128]
+type Complex = NDArray[np.complex128]
 INFINITE = 1e13  # times its scale: such a root is rounding, where a coefficient vanishes
 
 
@@ -95,7 +95,8 @@ def _degree_of_determinant(degrees: Indices) -> int:
 
 def _polynomial_eigenvalues(polynomial: Complex) -> Complex:
     """Of Σ P_n λⁿ. With λ = σ + 1/μ the leading matrix is P(σ), which is regular."""
-    degree, count, size = len(polynomial) - 1, *polynomial.shape[1:3]
+    degree = len(polynomial) - 1
+    count, size = polynomial.shape[1:3]
     present = (polynomial != 0).any(1)
     degrees = np.where(present, np.arange(degree + 1)[:, None, None], -1000).max(0)
     finite = _degree_of_determinant(degrees)

@@ -20,7 +20,7 @@ EXACT = 1e-4  # of a clear gap
 FARTHEST = 0.25
 POWERS = np.linspace(1, 4, 31)
 
-Boundary = Array | list[Array]
+type Boundary = Array | list[Array]
 
 
 def free_boundary(selector: Selector, fixed: Mapping[str, float]) -> Boundary:
@@ -54,7 +54,7 @@ def free_boundary(selector: Selector, fixed: Mapping[str, float]) -> Boundary:
     unit = np.stack(np.meshgrid(*[axis] * len(free)), -1).reshape(-1, len(free))
     for row, (table, crosses) in enumerate(zip(gaps(unit), selector.crosses, strict=True)):
         for line in _zeros(axis, table - (not crosses), len(free)):
-            line = line if crosses else _feet(lambda unit, n=row: gaps(unit)[n], line)  # type: ignore[misc]
+            line = line if crosses else _feet(lambda unit, n=row: gaps(unit)[n], line)
             found += [lo + line * (hi - lo)] if len(line) else []
     return found if len(free) == 2 else np.sort(np.concatenate([np.zeros((0, 1)), *found])[:, 0])
 
